@@ -1,0 +1,220 @@
+"""The JSON that travels on each topic, its limits, and how it is read."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+from msgspec import UNSET, Meta, Struct, UnsetType
+
+from stream_app.errors import InvalidMessage
+
+MAX_MESSAGE_BYTES = 1_000_000
+MAX_ID_BYTES = 256
+MAX_PATHS = 200
+MAX_LEVELS = 16
+MAX_DEPTH = 1_000
+MAX_ITEM_IDS = 10_000
+MAX_SECONDS_AHEAD = 600
+
+ALGORITHMS = ("blend", "popcs", "urpa", "popular", "trending", "similar")
+
+Id = Annotated[
+    str | int,
+    Meta(
+        description=f"Text of 1 to {MAX_ID_BYTES} bytes. An integer means its decimal text.",
+        extra_json_schema={"minLength": 1, "maxLength": MAX_ID_BYTES},
+    ),
+]
+Ids = Annotated[list[Id], Meta(max_length=MAX_ITEM_IDS)]
+Timestamp = Annotated[
+    float | str | None,
+    Meta(description="RFC 3339 text, or Unix seconds or milliseconds. Absent, the Kafka record's time."),
+]
+Paths = Annotated[
+    list[str | list[str]],
+    Meta(
+        max_length=MAX_PATHS, description="Category paths: text with > between levels, or arrays of levels."
+    ),
+]
+FeedbackKind = Literal["unwanted", "liked", "seen", "undo"]
+Path = tuple[str, ...]
+
+
+class RatingEvent(Struct, omit_defaults=True, gc=False):
+    """A user's rating of an item. It replaces an earlier one, and null removes it."""
+
+    user_id: Id
+    item_id: Id
+    rating: float | None
+    timestamp: Timestamp = None
+
+
+class FeedbackEvent(Struct, omit_defaults=True, gc=False):
+    """A user's mark on an item, which keeps the item out of their lists."""
+
+    user_id: Id
+    item_id: Id
+    kind: FeedbackKind
+    score: float | None = None
+    timestamp: Timestamp = None
+
+
+class ItemEvent(Struct, omit_defaults=True):
+    """An item's description. A field that is absent keeps its value."""
+
+    item_id: Id
+    title: str | UnsetType | None = UNSET
+    categories: Paths | UnsetType | None = UNSET
+    available: bool | UnsetType = UNSET
+    timestamp: Timestamp = None
+
+
+class UserEvent(Struct, omit_defaults=True):
+    """A user's stated interests, or the erasure of all that is held about them."""
+
+    user_id: Id
+    interests: Paths | UnsetType | None = UNSET
+    erase: bool = False
+    timestamp: Timestamp = None
+
+
+Event = RatingEvent | FeedbackEvent | ItemEvent | UserEvent
+
+# The input topics, without the namespace.
+EVENT_TYPES: dict[str, type[Event]] = {
+    "ratings": RatingEvent,
+    "feedback": FeedbackEvent,
+    "items": ItemEvent,
+    "users": UserEvent,
+}
+
+
+class Request(Struct, omit_defaults=True, forbid_unknown_fields=True):
+    """A request for a list."""
+
+    request_id: Id
+    user_id: Id | None = None
+    algorithm: Annotated[str, Meta(extra_json_schema={"enum": list(ALGORITHMS)})] = "blend"
+    n: Annotated[int, Meta(ge=1, le=MAX_DEPTH)] = 10
+    offset: Annotated[int, Meta(ge=0, le=MAX_DEPTH)] = 0
+    seed_items: Ids | None = None
+    interests: Paths | None = None
+    categories: Paths | None = None
+    exclude: Ids | None = None
+    candidates: Ids | None = None
+    explain: bool = False
+    timeout_ms: Annotated[float, Meta(ge=0)] | None = None
+    reply_to: str | None = None
+
+
+class Reason(Struct, omit_defaults=True, gc=False):
+    """One of the things that contributed most to an item's score."""
+
+    kind: Literal["rated", "liked", "seed", "category", "interest", "trending", "popular"]
+    item_id: str | None = None
+    category: str | None = None
+
+
+class Recommendation(Struct, omit_defaults=True, gc=False):
+    """One place in a list. `source` is the algorithm that put the item there."""
+
+    item_id: str
+    score: float
+    source: str
+    title: str | None = None
+    predicted_rating: float | None = None
+    because: list[Reason] | None = None
+
+
+class Reply(Struct, gc=False):
+    """A list. `fresh` promises that it reflects every event acknowledged before the request was sent."""
+
+    request_id: str | int
+    user_id: str | None
+    algorithm: str
+    fresh: bool
+    items: list[Recommendation]
+
+
+class Problem(Struct):
+    code: Literal["invalid_request", "expired", "bad_reply_to", "reply_too_large"]
+    message: str
+
+
+class ErrorReply(Struct):
+    """The answer to a request that could not be served."""
+
+    request_id: str | int
+    error: Problem
+
+
+class DeadLetter(Struct):
+    """A record that could not be used, with the cause and the start of its value."""
+
+    topic: str
+    partition: int
+    offset: int
+    error: str
+    value: str | None
+
+
+Message = TypeVar("Message")
+
+
+def decode(value: bytes | None, decoder: msgspec.json.Decoder[Message]) -> Message:
+    """Read a record's value."""
+    if value is None:
+        raise InvalidMessage("the record has no value (a tombstone); a JSON object is needed")
+    check_size(value)
+    try:
+        return decoder.decode(value)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise InvalidMessage(str(error)[:300]) from None
+    except RecursionError:
+        raise InvalidMessage("the JSON is nested too deeply") from None
+
+
+def build(fields: dict[str, Any], message_type: type[Message]) -> Message:
+    """Make a message from Python values, held to the same types as JSON is."""
+    try:
+        return msgspec.convert(msgspec.to_builtins(fields, enc_hook=_from_numpy), message_type)
+    except (msgspec.ValidationError, TypeError, UnicodeEncodeError) as error:
+        raise InvalidMessage(str(error)[:300]) from None
+
+
+def _from_numpy(value: Any) -> Any:
+    if not hasattr(value, "tolist"):
+        raise TypeError(f"a message cannot hold a {type(value).__name__}")
+    return value.tolist()
+
+
+def check_size(value: bytes) -> bytes:
+    if len(value) > MAX_MESSAGE_BYTES:
+        raise InvalidMessage(f"the message has {len(value):,} bytes; the limit is 1 MB")
+    return value
+
+
+def id_text(value: str | int, field: str) -> str:
+    """The text that an id stands for."""
+    text = value if type(value) is str else str(value)
+    try:
+        size = len(text) if text.isascii() else len(text.encode())
+    except UnicodeEncodeError:
+        raise InvalidMessage(f"{field} is not valid Unicode") from None
+    if not 0 < size <= MAX_ID_BYTES:
+        raise InvalidMessage(f"{field} has {size:,} bytes; an id has 1 to {MAX_ID_BYTES}")
+    return text
+
+
+def category_paths(paths: Sequence[str | Sequence[str]], field: str) -> list[Path]:
+    """The distinct paths, each as its levels."""
+    distinct: dict[Path, None] = {}
+    for path in paths:
+        levels = path.split(">", MAX_LEVELS) if isinstance(path, str) else path
+        if len(levels) > MAX_LEVELS:
+            raise InvalidMessage(f"a path in {field} is past the limit of {MAX_LEVELS} levels")
+        stripped = tuple(level.strip() for level in levels)
+        if not stripped or not all(stripped):
+            raise InvalidMessage(f"a path in {field} has an empty level: {path!r:.100}")
+        distinct[stripped] = None
+    return list(distinct)

@@ -1,0 +1,1 @@
+"""What is known: ratings, the catalogue, popularity and similarity. No I/O."""

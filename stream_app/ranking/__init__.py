@@ -1,0 +1,1 @@
+"""What to show: the algorithms and the filters. No I/O."""

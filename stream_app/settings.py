@@ -1,0 +1,110 @@
+"""Every setting, from a TOML file and then the environment."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, FilePath, SecretStr, ValidationError, field_validator, model_validator
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
+
+from stream_app.errors import StreamAppError
+from stream_app.ranking.settings import RankingSettings
+
+
+class Settings(RankingSettings):
+    """`Settings(...)` takes only its arguments; `Settings.load()` also reads the file and the environment."""
+
+    namespace: str = Field("recs", pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,99}$")
+    """The start of every topic, Redis key and consumer group."""
+    kafka: str = Field("127.0.0.1:9092", pattern=r"^[^\s,/@]+:\d{1,5}(, ?[^\s,/@]+:\d{1,5})*$")
+    """Kafka's bootstrap servers, as host:port, separated by commas."""
+    kafka_tls: bool = False
+    """Encrypt connections to Kafka. Any other TLS or SASL setting turns this on unless it is set to false."""
+    kafka_ca_file: FilePath | None = None
+    """The authority that signed the brokers' certificates, if the system does not trust it."""
+    kafka_cert_file: FilePath | None = None
+    """A client certificate, for mutual TLS."""
+    kafka_key_file: FilePath | None = None
+    """The client certificate's key, if it is not in the same file."""
+    kafka_sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
+    """How to log in to Kafka."""
+    kafka_username: str | None = None
+    """The SASL user; setting it turns SASL on."""
+    kafka_password: SecretStr | None = None
+    """The SASL password."""
+    partitions: int = Field(4, ge=1, le=256)
+    """Partitions of the ratings and request topics when they are created: the most workers of each kind."""
+    replication: int = Field(-1, ge=-1)
+    """Replicas of a topic when it is created; -1 takes the broker's default."""
+    retention_days: float = Field(7, gt=0)
+    """How long a topic that a worker creates keeps its records."""
+    redis: SecretStr = SecretStr("redis://127.0.0.1:6379/0")
+    """Redis's URL. It may hold a password, and rediss:// is TLS."""
+    log_retention: float = Field(300, gt=0)
+    """Seconds that Redis keeps its log of changes. Keep it well above the time that a worker takes to start."""
+    freshness_wait: float = Field(0.25, ge=0, le=60)
+    """Seconds that a reply may wait for earlier events, before it is sent with `fresh: false`."""
+    http_host: str = "127.0.0.1"
+    """The address that a worker listens on. Any but loopback needs `http_token`."""
+    http_port: int | None = Field(None, ge=0, le=65535)
+    """6066 for serve and 6067 for learn unless set; 0 takes a free port."""
+    http_token: SecretStr | None = None
+    """The bearer token that HTTP callers must send."""
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    """The least important messages that a worker logs."""
+    log_format: Literal["text", "json"] = "text"
+    """Lines for people, or one JSON object a line."""
+
+    @field_validator("redis")
+    @classmethod
+    def _is_redis_url(cls, url: SecretStr) -> SecretStr:
+        if not url.get_secret_value().startswith(("redis://", "rediss://", "unix://")):
+            raise ValueError("must start with redis://, rediss:// or unix://")
+        return url
+
+    @model_validator(mode="after")
+    def _has_whole_login(self) -> "Settings":
+        if (self.kafka_username is None) != (self.kafka_password is None):
+            raise ValueError("kafka_username and kafka_password go together")
+        return self
+
+    @classmethod
+    def load(cls, config: Path | str | None = None, **overrides: Any) -> "Settings":
+        """Read `config` or the file in STREAM_APP_CONFIG, then the environment, then `overrides`."""
+        config = config or os.environ.get("STREAM_APP_CONFIG")
+        try:
+            in_file = tomllib.loads(Path(config).read_text("utf-8-sig")) if config else {}
+        except (OSError, ValueError) as error:
+            raise StreamAppError(f"cannot read the settings file {config}: {error}") from None
+        try:
+            return cls(**_merged(_merged(in_file, EnvSettingsSource(_Environment)()), overrides))
+        except ValidationError as error:
+            # Values stay out of the message, since one may be a secret.
+            causes = [
+                f"{'.'.join(map(str, each['loc']))}: {each['msg']}".lstrip(": ") for each in error.errors()
+            ]
+            raise StreamAppError(f"bad setting {'; '.join(causes)}") from None
+
+    @property
+    def names_scale(self) -> bool:
+        """False if `scale` is only the default, so that the stored one applies."""
+        return "scale" in self.model_fields_set
+
+
+class _Environment(BaseSettings, Settings):  # type: ignore[misc]
+    model_config = SettingsConfigDict(
+        env_prefix="STREAM_APP_",
+        env_nested_delimiter="__",
+        env_ignore_empty=True,
+        enable_decoding=False,
+        defer_build=True,
+    )
+
+
+def _merged(base: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:
+    merged = base | above
+    for key, value in above.items():
+        if isinstance(value, dict) and isinstance(base.get(key), dict):
+            merged[key] = _merged(base[key], value)
+    return merged

@@ -1,0 +1,88 @@
+"""The methods that `Client`, `BlockingClient` and `Recommender` share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, Generic, TypedDict, TypeVar, Unpack
+
+from msgspec import UNSET, UnsetType
+
+from stream_app.changes import SECOND, now
+from stream_app.messages import Event, FeedbackEvent, FeedbackKind, ItemEvent, RatingEvent, UserEvent, build
+
+Done = TypeVar("Done")
+Answer = TypeVar("Answer")
+When = datetime | str | float | None
+PathList = Sequence[str | Sequence[str]]
+
+
+class RequestFields(TypedDict, total=False):
+    algorithm: str
+    n: int
+    offset: int
+    seed_items: Sequence[str | int] | None
+    interests: PathList | None
+    categories: PathList | None
+    exclude: Sequence[str | int] | None
+    candidates: Sequence[str | int] | None
+    explain: bool
+
+
+class Verbs(ABC, Generic[Done, Answer]):
+    """Bad arguments raise `InvalidMessage`. An event without a `timestamp` is dated now."""
+
+    _last_time = 0
+
+    @abstractmethod
+    def _send(self, event: Event) -> Done: ...
+
+    @abstractmethod
+    def recommend(self, user_id: str | int | None = None, **fields: Unpack[RequestFields]) -> Answer:
+        """A list for a user or, without one, for a visitor. The fields are those of a request."""
+
+    def rate(
+        self, user_id: str | int, item_id: str | int, rating: float | None, *, timestamp: When = None
+    ) -> Done:
+        """Rate an item, replacing any earlier rating. None removes the rating."""
+        return self._emit(RatingEvent, timestamp, user_id=user_id, item_id=item_id, rating=rating)
+
+    def feedback(
+        self,
+        user_id: str | int,
+        item_id: str | int,
+        kind: FeedbackKind = "unwanted",
+        *,
+        score: float | None = None,
+        timestamp: When = None,
+    ) -> Done:
+        """Mark an item `unwanted`, `liked` or `seen`, or `undo` the mark."""
+        return self._emit(FeedbackEvent, timestamp, user_id=user_id, item_id=item_id, kind=kind, score=score)
+
+    def describe_item(
+        self,
+        item_id: str | int,
+        title: str | UnsetType | None = UNSET,
+        categories: PathList | UnsetType | None = UNSET,
+        available: bool | UnsetType = UNSET,
+        *,
+        timestamp: When = None,
+    ) -> Done:
+        """Set some of an item's fields; the others keep their values."""
+        fields = {"title": title, "categories": categories, "available": available}
+        given = {name: value for name, value in fields.items() if value is not UNSET}
+        return self._emit(ItemEvent, timestamp, item_id=item_id, **given)
+
+    def describe_user(self, user_id: str | int, interests: PathList, *, timestamp: When = None) -> Done:
+        """Replace a user's stated interests."""
+        return self._emit(UserEvent, timestamp, user_id=user_id, interests=interests)
+
+    def erase(self, user_id: str | int, *, timestamp: When = None) -> Done:
+        """Remove all that is held about a user."""
+        return self._emit(UserEvent, timestamp, user_id=user_id, erase=True)
+
+    def _emit(self, event_type: type[Event], timestamp: When, **fields: Any) -> Done:
+        if timestamp is None:
+            # Strictly rising, so that calls take effect in the order they were made, across topics too.
+            self._last_time = max(now(), self._last_time + 1)
+            timestamp = self._last_time / SECOND
+        return self._send(build({**fields, "timestamp": timestamp}, event_type))
