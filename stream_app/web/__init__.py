@@ -1,0 +1,1 @@
+"""A worker's HTTP side: health, metrics, requests, events and the console."""

@@ -1,0 +1,116 @@
+"""POST /recommend and POST /events/…: the topics' messages, checks and limits, over HTTP."""
+
+import asyncio
+import secrets
+import time
+from functools import partial
+
+import msgspec
+from aiohttp import web
+from msgspec.json import Decoder
+
+from stream_app.changes import SECOND, ChangeBuilder, now
+from stream_app.errors import InvalidMessage
+from stream_app.messages import EVENT_TYPES, ErrorReply, Event, Id, Problem, Request, check_size, decode
+from stream_app.web.backend import ServeWorker, require_loaded
+from stream_app.web.responses import Refusal, json_response
+
+# About a millisecond of checking; replies to Kafka's requests go out between the slices.
+_EVENTS_PER_SLICE = 500
+
+
+class _Named(msgspec.Struct):
+    """As much of a bad request as its error reply needs."""
+
+    request_id: Id
+
+
+def _new_request_id() -> str:
+    return secrets.token_hex(8)
+
+
+class _HttpRequest(Request):
+    request_id: Id = msgspec.field(default_factory=_new_request_id)
+
+
+_REQUEST = Decoder(_HttpRequest)
+_NAMED = Decoder(_Named)
+_ARRAY = Decoder(list[msgspec.Raw])
+
+
+class Api:
+    def __init__(self, worker: ServeWorker) -> None:
+        self._worker = worker
+        self._last_time = 0
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.post("/recommend", self._recommend),
+            *(
+                web.post(f"/events/{topic}", partial(self._publish, Decoder(event_type)))
+                for topic, event_type in EVENT_TYPES.items()
+            ),
+        ]
+
+    async def _recommend(self, http_request: web.Request) -> web.Response:
+        body = await _read(http_request)
+        require_loaded(self._worker)
+        started = time.perf_counter()
+        try:
+            request = decode(body, _REQUEST)
+            if request.reply_to is not None:
+                raise InvalidMessage("reply_to has no meaning over HTTP, where the reply is the response")
+        except InvalidMessage as error:
+            self._worker.metrics.count_replies([time.perf_counter() - started], fresh=0, stale=0, errors=1)
+            return json_response(ErrorReply(_request_id(body), Problem("invalid_request", str(error))), 400)
+        reply = await self._worker.recommend(request)
+        return json_response(reply, 400 if isinstance(reply, ErrorReply) else 200)
+
+    async def _publish(self, decoder: Decoder[Event], http_request: web.Request) -> web.Response:
+        body = await _read(http_request)
+        require_loaded(self._worker)
+        try:
+            events = await self._checked_events(body, decoder)
+        except InvalidMessage as error:
+            raise Refusal(400, "invalid_event", str(error)) from None
+        await self._worker.publish(events)
+        return json_response({"accepted": len(events)}, 202)
+
+    async def _checked_events(self, body: bytes, decoder: Decoder[Event]) -> list[Event]:
+        checker = ChangeBuilder(self._worker.scale)
+        if not body.lstrip().startswith(b"["):
+            return [self._checked(decode(body, decoder), checker)]
+        events: list[Event] = []
+        for index, element in enumerate(decode(body, _ARRAY)):
+            try:
+                events.append(self._checked(decode(bytes(element), decoder), checker))
+            except InvalidMessage as error:
+                raise InvalidMessage(f"event at index {index}: {error}; nothing was published") from None
+            if len(events) % _EVENTS_PER_SLICE == 0:
+                await asyncio.sleep(0)
+        return events
+
+    def _checked(self, event: Event, checker: ChangeBuilder) -> Event:
+        # Kafka dates a record to the millisecond, too coarse to keep quick calls to two topics in order.
+        self._last_time = max(now(), self._last_time + 1)
+        checker.add(event, self._last_time)
+        if event.timestamp is None:
+            event.timestamp = self._last_time / SECOND
+        check_size(msgspec.json.encode(event))
+        return event
+
+
+async def _read(request: web.Request) -> bytes:
+    try:
+        return await request.read()
+    except web.HTTPRequestEntityTooLarge:
+        raise Refusal(413, "too_large", "the body is past the limit of 1 MB") from None
+    except (web.RequestPayloadError, ConnectionError):
+        raise InvalidMessage("the body is cut short, or not encoded as its headers say") from None
+
+
+def _request_id(body: bytes) -> str | int:
+    try:
+        return decode(body, _NAMED).request_id
+    except InvalidMessage:
+        return _new_request_id()
