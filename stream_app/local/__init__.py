@@ -1,0 +1,1 @@
+"""Kafka, Redis and the workers as local processes, without Docker."""
