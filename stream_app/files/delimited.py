@@ -1,0 +1,50 @@
+"""Text with a separator between cells: CSV, TSV, semicolons, `::` or spaces."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from stream_app.files.columns import Columns, described
+from stream_app.files.layout import Layout, find_layout
+from stream_app.files.options import ReadOptions
+from stream_app.files.source import line_blocks
+from stream_app.files.splitting import Rows, split_rows
+from stream_app.files.table import Batch, Table, shown
+
+
+def open_delimited(path: Path, first_lines: list[str], columns: Columns, options: ReadOptions) -> Table:
+    layout = find_layout(first_lines, columns, options.separator)
+
+    def batches() -> Iterator[Batch]:
+        blocks = (
+            (max(first, layout.first_line), lines[max(0, layout.first_line - first) :])
+            for first, lines in line_blocks(path, options.encoding)
+        )
+        for rows in split_rows(blocks, layout.separator):
+            yield _batch(rows, layout)
+
+    return Table(described(layout.places, layout.header), batches)
+
+
+def _batch(split: Rows, layout: Layout) -> Batch:
+    lines, rows, problems = split
+    if set(map(len, rows)) == {layout.width}:
+        cells = _columns(rows, layout)
+        heading = layout.header[layout.places["item"]] if layout.header else ""
+        if all(cells["item"]) and heading not in cells["item"]:
+            return Batch(lines, dict(cells), problems)
+    kept = {}
+    for line, row in zip(lines, rows, strict=True):
+        stripped = [cell.strip() for cell in row]
+        # The header comes again where files were joined.
+        if not any(stripped) or stripped == layout.header:
+            continue
+        if len(row) == layout.width or len(row) == len(layout.header or ()):
+            kept[line] = row
+        else:
+            text = shown(layout.separator.join(row))
+            problems[line] = f"{text} has {len(row)} cells where {layout.width} are expected"
+    return Batch(list(kept), dict(_columns(list(kept.values()), layout)), problems)
+
+
+def _columns(rows: list[list[str]], layout: Layout) -> dict[str, list[str]]:
+    return {role: [row[place].strip() for row in rows] for role, place in layout.places.items()}

@@ -1,0 +1,157 @@
+"""How a text file is laid out, judged from its first lines: separator, header, and where the rows start."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+from stream_app.files.columns import RATINGS, Columns
+from stream_app.files.splitting import SPACE, split_rows
+from stream_app.files.table import BadFile, shown
+
+SAMPLE_LINES = 200
+_MAX_ROWS_ABOVE_HEADER = 50
+_SEPARATORS = ("::", "\t", ";", ",", "|", SPACE)
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": SPACE}
+_NUMBER = re.compile(r"[-+−]?[\d.,]*\d([eE][-+]?\d+)?")
+
+# The rows that are not blank, by line, with their cells stripped.
+Sample = dict[int, list[str]]
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    header: list[str] | None
+    first_line: int
+    width: int
+    places: dict[str, int]
+
+
+def find_layout(lines: list[str], columns: Columns, separator: str | None) -> Layout:
+    if hint := re.fullmatch(r'"?sep=(.)"?\W*', lines[0], re.IGNORECASE):  # Excel's way to name it.
+        lines, separator = ["", *lines[1:]], separator or hint[1]
+    separator = _SEPARATOR_NAMES.get(separator or "", separator)
+    if separator in ('"', "\n", "\r"):
+        raise BadFile(f"{shown(separator)} cannot be the separator")
+    samples = {each: _sample(lines, each) for each in ([separator] if separator else _SEPARATORS)}
+    for each, sample in samples.items():
+        for line in list(sample)[:_MAX_ROWS_ABOVE_HEADER]:
+            if _is_header(sample[line], columns) and (each != SPACE or _heads_a_table(sample, line)):
+                return _under_header(each, sample, line, columns)
+    samples = {each: _without_titles(sample) for each, sample in samples.items()}
+    separator = separator or _likeliest_separator(samples, columns)
+    if not separator or not samples[separator]:
+        first = next(line for line in lines if line.strip() or line is lines[-1])
+        raise BadFile(
+            f"no columns of {', '.join(columns.kind.by_position)} are found in {shown(first)}; "
+            "if there are some, name what stands between them with --separator"
+        )
+    return _by_position(separator, samples[separator], columns)
+
+
+def _sample(lines: list[str], separator: str) -> Sample:
+    return {
+        line: [cell.strip() for cell in row]
+        for numbers, rows, _ in split_rows([(1, lines)], separator)
+        for line, row in zip(numbers, rows, strict=True)
+        if any(map(str.strip, row))
+    }
+
+
+def _is_header(row: list[str], columns: Columns) -> bool:
+    return columns.count_named(row) >= 2
+
+
+def _heads_a_table(sample: Sample, line: int) -> bool:
+    """Tells a header between spaces from a sentence that happens to mention users and ratings."""
+    below = [row for number, row in sample.items() if number > line]
+    return not below or _usual_width(below) == len(sample[line])
+
+
+def _under_header(separator: str, sample: Sample, line: int, columns: Columns) -> Layout:
+    header = sample[line]
+    # Of a header in two rows, the lower one names the columns.
+    if columns.count_named(sample.get(line + 1, [])) > columns.count_named(header):
+        return _under_header(separator, sample, line + 1, columns)
+    places = columns.in_header(header)
+    for number, row in sample.items():
+        if number < line and _could_be_data(row, len(header), places):
+            raise BadFile(
+                f"line {number} looks like data, but the header is on line {line}; move it to the top"
+            )
+    # The header and the rows may differ by a separator at their end.
+    below = [row for number, row in sample.items() if number > line]
+    width = _usual_width(below) if below else len(header)
+    if any(header[width:]) or any(any(row[len(header) :]) for row in below) or width <= max(places.values()):
+        width = len(header)
+    return Layout(separator, header, line + 1, width, places)
+
+
+def _could_be_data(row: list[str], width: int, places: dict[str, int]) -> bool:
+    if len(row) != width or row[0].startswith("# ") or width <= max(places.values()):
+        return False
+    if "rating" in places:
+        return bool(row[places["user"]] and row[places["item"]] and _NUMBER.fullmatch(row[places["rating"]]))
+    return all(row[place] for place in places.values())
+
+
+def _without_titles(sample: Sample) -> Sample:
+    """The rows from the first that is neither a comment nor a lone cell."""
+    for line, row in sample.items():
+        if sum(map(bool, row)) > 1 and not re.match(r"(#|%|//)( |$)", row[0]):
+            return {number: row for number, row in sample.items() if number >= line}
+    return {}
+
+
+def _likeliest_separator(samples: dict[str, Sample], columns: Columns) -> str | None:
+    """The one that splits the most lines alike and, of those, the one that comes first in a line."""
+    # With no header to confirm them, these are far more often part of a cell.
+    doubtful = ("|",) if columns.kind is RATINGS else ("|", SPACE)
+    merits = {}
+    for separator, sample in samples.items():
+        rows = list(sample.values())
+        if rows and separator not in doubtful:
+            width = _usual_width(rows)
+            if width >= columns.kind.fewest_columns:
+                alike = sum(len(row) == width for row in rows)
+                # Titles and dates hold spaces too, so spaces must split far more lines than any rival.
+                merits[separator] = (alike / 3 if separator == SPACE else alike, -len(rows[0][0]))
+    return max(merits, key=merits.__getitem__, default=None)
+
+
+def _by_position(separator: str, sample: Sample, columns: Columns) -> Layout:
+    (line, first), *others = sample.items()
+    rows = [row for _, row in others]
+    width = _usual_width([first, *rows])
+    if _is_unknown_header(first, rows, columns):
+        return _under_header(separator, sample, line, columns)
+    if separator == "," and not columns.is_chosen("rating") and columns.kind is RATINGS:
+        _refuse_split_decimals(sample)
+    return Layout(separator, None, line, width, columns.by_position(width))
+
+
+def _is_unknown_header(first: list[str], rows: list[list[str]], columns: Columns) -> bool:
+    if any(_NUMBER.fullmatch(cell) for cell in first):
+        return False
+    if columns.kind is RATINGS:
+        return not any(re.search(r"\d", cell) for cell in first[:2]) or bool(columns.count_named(first))
+    if columns.kind.role_of(first[0]) or columns.count_named(first):
+        return True
+    # An item's row needs no number, so the only sign left is an id unlike all the others.
+    has_digit = [bool(re.search(r"\d", row[0])) for row in (first, *rows)]
+    return not columns.is_chosen("item") and len(rows) > 1 and not has_digit[0] and all(has_digit[1:])
+
+
+def _refuse_split_decimals(sample: Sample) -> None:
+    long_rows = {line: row for line, row in sample.items() if len(row) > 3}
+    if all(row[2].isdecimal() and row[3] in ("0", "5") for row in long_rows.values()):
+        for line, row in long_rows.items():
+            if row[3] == "5":
+                raise BadFile(
+                    f"line {line}: '{row[2]:.20},5' may be one rating, or a rating and a time; "
+                    "put such ratings in quotes, or confirm the columns with --columns user,item,rating,time"
+                )
+
+
+def _usual_width(rows: list[list[str]]) -> int:
+    return Counter(map(len, rows)).most_common(1)[0][0]

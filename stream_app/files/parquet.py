@@ -1,0 +1,65 @@
+"""Parquet. Only this module loads pyarrow."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from stream_app.files.columns import Columns, described
+from stream_app.files.source import is_gzipped, open_bytes
+from stream_app.files.table import BadFile, Batch, Cell, Table
+
+_BATCH_ROWS = 4_096
+
+
+def open_parquet(path: Path, columns: Columns) -> Table:
+    with _opened(path) as file:
+        names = file.schema_arrow.names
+    places = columns.in_header(names)
+    wanted = list({names[place] for place in places.values()})
+
+    def batches() -> Iterator[Batch]:
+        first = 1
+        with _opened(path) as file:
+            for rows in file.iter_batches(_BATCH_ROWS, columns=wanted, use_threads=False):
+                cells = {role: _cells(rows.column(names[place]), role) for role, place in places.items()}
+                yield Batch(range(first, first + len(rows)), cells, unit="row")
+                first += len(rows)
+
+    return Table(described(places, names), batches)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[pq.ParquetFile]:
+    with ExitStack() as stack:
+        source = stack.enter_context(open_bytes(path))
+        if is_gzipped(path):  # Parquet is read out of order, which gzip cannot do.
+            unpacked = stack.enter_context(tempfile.TemporaryFile())
+            shutil.copyfileobj(source, unpacked)
+            source = unpacked
+        try:
+            yield pq.ParquetFile(
+                source, buffer_size=1 << 20, pre_buffer=False, page_checksum_verification=True
+            )
+        except (pa.ArrowException, OSError, UnicodeError, KeyError) as error:
+            raise BadFile(f"the Parquet data cannot be read: {str(error).strip()[:200]!r}") from None
+
+
+def _cells(column: pa.Array, role: str) -> Sequence[Cell]:
+    """Values become text, so that every format is read by the same rules. A null is an empty cell."""
+    if pa.types.is_nested(column.type):
+        return ["" if value is None else value for value in column.to_pylist()]
+    if pa.types.is_timestamp(column.type):
+        # Stored in UTC whatever the zone, which need not be known here.
+        column = column.cast(pa.timestamp(column.type.unit))
+    elif pa.types.is_floating(column.type):
+        # pandas writes a missing number as NaN, and a column of whole ids with one missing as floats.
+        column = pc.if_else(pc.is_nan(column), None, column)
+        if role in ("user", "item"):
+            column = column.cast(pa.int64())
+    return column.cast(pa.string()).fill_null("").to_pylist()

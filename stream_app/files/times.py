@@ -1,0 +1,141 @@
+"""A file's time column, as Unix seconds. Where one value has two readings, the rest of the column decides."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+
+from stream_app.changes import SECOND, microseconds, now
+from stream_app.errors import InvalidMessage
+from stream_app.files.dates import ORDERS, readings
+from stream_app.files.numbers import read_number
+from stream_app.files.options import DateOrder, ReadOptions
+from stream_app.files.table import Ambiguous, BadCell, Batch, Cell, Table, shown
+from stream_app.messages import MAX_SECONDS_AHEAD
+
+UNDATED = 0
+
+_DAY = 86_400
+# Spreadsheets count days from 1900. These are 1970 and 2100.
+_SERIAL_EPOCH, _SERIAL_END = 25_569, 73_051
+_COMPACT_DATE = re.compile(r"((?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d)(\d{6})?")
+# From here up, a number can only be Unix time.
+_SURELY_UNIX = 1e8
+_NO_TIME = frozenset({"", "null", "none", "nan", "nat", "na", "n/a", "\\n"})
+
+
+class Times:
+    def __init__(self, table: Table, options: ReadOptions) -> None:
+        self._table = table
+        self._options = options
+        self._latest = now() + MAX_SECONDS_AHEAD * SECOND
+
+    def read(self, batch: Batch) -> Sequence[float]:
+        cells = batch.cells.get("time")
+        if not cells:
+            return [UNDATED] * len(batch.lines)
+        return self._all_unix(cells) or batch.convert("time", self._read_one)
+
+    def _all_unix(self, cells: Sequence[Cell]) -> Sequence[float] | None:
+        """The quick way: if the least and the greatest are Unix time in one unit, so are all between."""
+        with suppress(TypeError, ValueError):
+            if "".join(cells).isdecimal():
+                numbers = list(map(int, cells))
+                ends = [min(numbers), max(numbers)]
+                if ends[0] >= _SURELY_UNIX:
+                    seconds = [self._read_one(str(end)) for end in ends]
+                    if seconds == ends:
+                        return numbers
+                    if seconds == [end / 1000 for end in ends]:
+                        return [number / 1000 for number in numbers]
+        return None
+
+    def _read_one(self, cell: Cell) -> float:
+        if not isinstance(cell, str | None):
+            raise BadCell(f"the time {shown(cell)} is neither text nor a number")
+        if cell is None or cell.strip().lower() in _NO_TIME:
+            return UNDATED
+        text = cell.strip()
+        try:
+            # No number has a dash so far in, and most dates do.
+            number = None if text[4:5] == "-" else read_number(text, self._options.decimal)
+            time = self._from_text(text) if number is None else self._from_number(number)
+        except BadCell:
+            raise
+        except InvalidMessage:
+            raise BadCell(
+                f"the time {shown(text)} is neither like 2024-01-31 14:30 nor Unix seconds or milliseconds"
+            ) from None
+        if not 0 <= time <= self._latest:
+            cause = "before 1970" if time < 0 else "more than 10 minutes ahead of the clock"
+            raise BadCell(f"the time {shown(text)} is {cause}")
+        return time / SECOND
+
+    def _from_number(self, number: float) -> int:
+        if _is_serial(number) and self._has_serials:
+            return round((number - _SERIAL_EPOCH) * _DAY) * SECOND
+        if (compact := _compact_date(number)) and self._has_compact_dates:
+            return microseconds(f"{compact[1]}T{compact[2] or '00'}")
+        return microseconds(number)
+
+    def _from_text(self, text: str) -> int:
+        if text[4:5] == "-":
+            with suppress(InvalidMessage):
+                return microseconds(text)
+        moments = readings(text)
+        if not moments:
+            return microseconds(text)
+        if len(set(moments.values())) == 1 and len(moments) == len(ORDERS):
+            return microseconds(moments["ymd"])
+        orders = [order for order in self._orders if order in moments]
+        if not orders:
+            raise BadCell(f"the date {shown(text)} is not in the order of the others, {self._orders[0]}")
+        if len({moments[order] for order in orders}) > 1:
+            choices = " or ".join(f"{order} for {moments[order][:10]}" for order in orders)
+            raise Ambiguous(
+                f"the date {shown(text)} can be read in several ways; give --date-order {choices}"
+            )
+        return microseconds(moments[orders[0]])
+
+    @cached_property
+    def _orders(self) -> list[DateOrder]:
+        """The orders that fit the file's dates."""
+        if self._options.date_order:
+            return [self._options.date_order]
+        orders = list(ORDERS)
+        for text in self._column():
+            moments = readings(text)
+            orders = [order for order in orders if order in moments] or orders
+            if len(orders) == 1:
+                break
+        return orders
+
+    @cached_property
+    def _has_serials(self) -> bool:
+        """As Unix time, the numbers would all fall within 14 hours of the first day of 1970."""
+        return self._every_number(_is_serial)
+
+    @cached_property
+    def _has_compact_dates(self) -> bool:
+        return self._every_number(_compact_date)
+
+    def _every_number(self, fits: Callable[[float], object]) -> bool:
+        for text in self._column():
+            with suppress(Ambiguous):  # It is reported, with its line, when its turn comes.
+                number = read_number(text, self._options.decimal)
+                if number and not fits(number):
+                    return False
+        return True
+
+    def _column(self) -> Iterator[str]:
+        for batch in self._table.batches():
+            yield from dict.fromkeys(cell for cell in batch.cells["time"] if isinstance(cell, str))
+
+
+def _is_serial(number: float) -> bool:
+    return _SERIAL_EPOCH <= number < _SERIAL_END
+
+
+def _compact_date(number: float) -> re.Match[str] | None:
+    """20240131, or 20240131143000."""
+    return _COMPACT_DATE.fullmatch(f"{number:.15g}")
