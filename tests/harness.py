@@ -1,17 +1,21 @@
 """Real servers, workers and commands for tests. The fixtures in conftest.py hand these out."""
 
+import atexit
 import os
+import socket
 import subprocess
 import sys
 import time
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cache
 
 import docker
 import redis
 from confluent_kafka.admin import AdminClient
 
 from stream_app.local.kafka import KafkaServer
+from stream_app.local.ports import LOOPBACK
 from stream_app.local.redis import DURABLE, RedisServer, as_arguments
 from stream_app.local.worker import Worker, environment_of
 from stream_app.settings import Settings
@@ -107,11 +111,25 @@ class Workers:
             print(f"--- {worker.log_file.name}\n{worker.log[-4000:]}")
 
 
+@cache
+def _refusing_socket():
+    held = socket.socket()
+    held.bind((LOOPBACK, 0))
+    atexit.register(held.close)
+    return held
+
+
+def no_servers():
+    """Settings that name a port which is ours and refuses connections, so no real installation is reached."""
+    address = f"{LOOPBACK}:{_refusing_socket().getsockname()[1]}"
+    return Settings(kafka=address, redis=f"redis://{address}/0")
+
+
 def run_cli(*arguments, settings=None, env=None, check=True, timeout=120, **options):
     """Run `stream-app ARGUMENTS`, and return the completed process, with its output as text."""
     done = subprocess.run(
         [*COMMAND, *map(str, arguments)],
-        env=environment_of(settings or Settings()) | {"COLUMNS": "200"} | (env or {}),
+        env=environment_of(settings or no_servers()) | {"COLUMNS": "200"} | (env or {}),
         capture_output=True,
         text=True,
         timeout=timeout,

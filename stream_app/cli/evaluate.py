@@ -1,0 +1,117 @@
+"""The `evaluate` and `tune` commands, which need no server."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from stream_app.cli.options import (
+    AsJson,
+    Columns,
+    Config,
+    DateOrder,
+    Decimal,
+    Encoding,
+    Separator,
+    SkipBadRows,
+    SkipRating,
+    load_settings,
+    scale_option,
+)
+from stream_app.cli.output import note, print_json, print_table, progress_bar, say
+from stream_app.scale import Scale
+
+Ratings = Annotated[Path, typer.Argument(metavar="RATINGS", help="A file of ratings, as `import` takes.")]
+Items = Annotated[Path | None, typer.Option(metavar="FILE", help="The catalogue, for its categories.")]
+FileScale = Annotated[Scale | None, scale_option("the file's own range")]
+Seed = Annotated[int, typer.Option(min=0, help="Seeds whatever is drawn at random.")]
+
+
+def evaluate(
+    ratings: Ratings,
+    items: Items = None,
+    scale: FileScale = None,
+    protocol: Annotated[
+        Literal["replay", "holdout", "feedback"],
+        typer.Option(help="Replay in time order, hold ratings out, or measure the effect of marks."),
+    ] = "replay",
+    test: Annotated[Path | None, typer.Option(metavar="FILE", help="The ratings to test on.")] = None,
+    algorithms: Annotated[
+        list[str] | None, typer.Option("--algorithm", "-a", help="Only this algorithm. Can be repeated.")
+    ] = None,
+    n: Annotated[int, typer.Option("-n", "--n", min=1, help="The length of each list.")] = 10,
+    seed: Seed = 0,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Draw the results into this image.")
+    ] = None,
+    columns: Columns = None,
+    encoding: Encoding = "utf-8",
+    separator: Separator = None,
+    date_order: DateOrder = None,
+    decimal: Decimal = None,
+    skip_rating: SkipRating = None,
+    skip_bad_rows: SkipBadRows = False,
+    as_json: AsJson = False,
+    config: Config = None,
+) -> None:
+    """Measure each algorithm's quality on a file of ratings. Needs no server."""
+    from stream_app.evaluation import plot as plotting
+    from stream_app.evaluation import protocols
+    from stream_app.evaluation.dataset import load
+    from stream_app.files import ReadOptions
+
+    settings = load_settings(config)
+    if plot:
+        plotting.check_plot(plot)
+    options = ReadOptions(columns, encoding, skip_bad_rows, skip_rating, date_order, decimal, separator)
+    data = load(ratings, items=items, test=test, scale=scale, options=options)
+    with progress_bar() as show:
+        on_progress = partial(show, protocol)
+        result = protocols.evaluate(
+            data, protocol, settings=settings, algorithms=algorithms, n=n, seed=seed, on_progress=on_progress
+        )
+    for line in result.notes:
+        note(line)
+    if as_json:
+        print_json(result)
+    else:
+        for table in result.tables():
+            say()
+            say(table.title)
+            print_table(table.header, table.rows, numeric=table.header[1:])
+    if plot:
+        plotting.plot(result, plot)
+
+
+def tune(
+    ratings: Ratings,
+    items: Items = None,
+    scale: FileScale = None,
+    seed: Seed = 0,
+    columns: Columns = None,
+    encoding: Encoding = "utf-8",
+    separator: Separator = None,
+    date_order: DateOrder = None,
+    decimal: Decimal = None,
+    skip_rating: SkipRating = None,
+    skip_bad_rows: SkipBadRows = False,
+    as_json: AsJson = False,
+    config: Config = None,
+) -> None:
+    """Fit the blend to a file of ratings. Prints the settings as TOML, and needs no server."""
+    from stream_app.evaluation import tuning
+    from stream_app.evaluation.dataset import load
+    from stream_app.files import ReadOptions
+
+    settings = load_settings(config)
+    options = ReadOptions(columns, encoding, skip_bad_rows, skip_rating, date_order, decimal, separator)
+    data = load(ratings, items=items, scale=scale, options=options)
+    with progress_bar() as show:
+        result = tuning.tune(data, settings=settings, seed=seed, on_progress=partial(show, "tuning"))
+    for line in result.notes:
+        note(line)
+    if as_json:
+        print_json(result)
+    else:
+        print(result.toml().rstrip())

@@ -1,0 +1,112 @@
+"""The `import` commands."""
+
+import asyncio
+import time
+from collections.abc import Callable, Coroutine
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from stream_app.cli.options import (
+    AsJson,
+    Columns,
+    Config,
+    DateOrder,
+    Decimal,
+    Encoding,
+    Separator,
+    SkipBadRows,
+    SkipRating,
+    load_settings,
+)
+from stream_app.cli.output import counted, print_json, progress_bar, say
+
+if TYPE_CHECKING:
+    from stream_app.operations.importing import Imported
+
+app = typer.Typer(no_args_is_help=True, help="Load a file of ratings or items.")
+
+File = Annotated[
+    Path,
+    typer.Argument(
+        metavar="FILE", help="CSV or other delimited text, JSON Lines or Parquet, gzipped or not."
+    ),
+]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Only check the file.")]
+
+
+@app.command()
+def ratings(
+    file: File,
+    columns: Columns = None,
+    encoding: Encoding = "utf-8",
+    separator: Separator = None,
+    date_order: DateOrder = None,
+    decimal: Decimal = None,
+    skip_rating: SkipRating = None,
+    skip_bad_rows: SkipBadRows = False,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+    config: Config = None,
+) -> None:
+    """Import ratings: user, item, rating and, optionally, time.
+
+    Nothing is published if any row is bad. Running it again is harmless.
+    """
+    from stream_app.files import ReadOptions
+    from stream_app.operations.importing import import_ratings
+
+    options = ReadOptions(columns, encoding, skip_bad_rows, skip_rating, date_order, decimal, separator)
+    _run("ratings", import_ratings, (load_settings(config), file, options), dry_run, as_json)
+
+
+@app.command()
+def items(
+    file: File,
+    columns: Columns = None,
+    encoding: Encoding = "utf-8",
+    separator: Separator = None,
+    date_order: DateOrder = None,
+    skip_bad_rows: SkipBadRows = False,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+    config: Config = None,
+) -> None:
+    """Import the catalogue: item, title and categories, with | between paths and > between levels.
+
+    Nothing is published if any row is bad. Running it again is harmless.
+    """
+    from stream_app.files import ReadOptions
+    from stream_app.operations.importing import import_items
+
+    options = ReadOptions(columns, encoding, skip_bad_rows, date_order=date_order, separator=separator)
+    _run("items", import_items, (load_settings(config), file, options), dry_run, as_json)
+
+
+def _run(
+    what: str,
+    importer: Callable[..., Coroutine[Any, Any, "Imported"]],
+    arguments: tuple[Any, ...],
+    dry_run: bool,
+    as_json: bool,
+) -> None:
+    started = time.monotonic()
+    with progress_bar() as show:
+        job = importer(*arguments, dry_run=dry_run, on_progress=lambda at: show(at.stage, at.done, at.total))
+        result = asyncio.run(job)
+    if as_json:
+        print_json(result)
+        return
+    say("Columns: " + ", ".join(f"{role} = {column}" for role, column in result.columns.items()))
+    say(
+        f"{'Checked' if dry_run else 'Imported'} {result.rows:,} {what} in {time.monotonic() - started:.1f} s"
+    )
+    if result.bad_rows:
+        say(f"Bad rows left out: {result.bad_rows:,}. The first: {result.first_problem}")
+    if result.unrated_rows:
+        say(f"Rows left out as not rated: {result.unrated_rows:,}")
+    if result.undated_rows and what == "ratings":
+        say(f"Rows with no time, and so dated 1970: {result.undated_rows:,}")
+    if held := result.status:
+        say(f"Now held: {counted({'users': held.users, 'items': held.items, 'ratings': held.ratings})}")

@@ -1,0 +1,65 @@
+"""The options and arguments that several commands share."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+from typer.core import TyperCommand
+
+from stream_app.scale import Scale
+
+if TYPE_CHECKING:
+    from stream_app.settings import Settings
+
+
+def _parse_scale(text: str) -> Scale:
+    try:
+        return Scale.parse(text)
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
+
+
+def scale_option(default: str) -> Any:
+    help_text = f"The range of ratings, such as 1..5 or -10..10.  [default: {default}]"
+    return typer.Option(parser=_parse_scale, metavar="LOW..HIGH", help=help_text)
+
+
+Config = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="A TOML file of settings. STREAM_APP_* variables override it."),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
+
+Columns = Annotated[
+    str | None,
+    typer.Option(
+        help="Which column is which, by name or position: user=reader,item=3, or item,user,-,rating."
+    ),
+]
+Encoding = Annotated[str, typer.Option(help="The text's encoding, such as latin-1.")]
+Separator = Annotated[str | None, typer.Option(help="What parts the columns: a character, tab or space.")]
+DateOrder = Annotated[Literal["dmy", "mdy", "ymd"] | None, typer.Option(help="How to read 01/02/03.")]
+Decimal = Annotated[Literal[".", ","] | None, typer.Option(help="The decimal sign, if 1,234 is ambiguous.")]
+SkipBadRows = Annotated[
+    bool, typer.Option("--skip-bad-rows", help="Leave bad rows out and count them, instead of stopping.")
+]
+SkipRating = Annotated[
+    float | None, typer.Option(metavar="VALUE", help='Leave out a value that means "not rated", such as 0.')
+]
+
+
+def load_settings(config: Path | None, **options: Any) -> "Settings":
+    """The settings, overridden by those options that were given."""
+    from stream_app.settings import Settings
+
+    return Settings.load(config, **{name: value for name, value in options.items() if value is not None})
+
+
+class SignedNumbers(TyperCommand):
+    """Takes -3 as an argument, while a mistyped option stays an error."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        self.make_parser(ctx).parse_args([re.sub(r"^-(?=\.?\d)", "", word) for word in args])
+        ctx.ignore_unknown_options = True
+        return super().parse_args(ctx, args)

@@ -1,0 +1,58 @@
+"""The `status` command."""
+
+import asyncio
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from stream_app.cli.options import AsJson, Config, load_settings
+from stream_app.cli.output import note, print_json, progress_bar, say
+
+if TYPE_CHECKING:
+    from stream_app.operations.status import Status
+    from stream_app.settings import Settings
+
+
+def status(
+    wait: Annotated[
+        bool, typer.Option("--wait", help="Return once sums and rows reflect every event sent so far.")
+    ] = False,
+    as_json: AsJson = False,
+    config: Config = None,
+) -> None:
+    """Show what is held, and how far learning is behind."""
+    from msgspec.structs import asdict
+
+    from stream_app.operations.status import read_status
+
+    settings = load_settings(config)
+    current = _when_learned(settings) if wait else asyncio.run(read_status(settings))
+    if as_json:
+        print_json(current)
+        return
+    for name, value in asdict(current).items():
+        say(f"{name:<15}{_shown(value)}")
+    for role, count in (("learn", current.learn_workers), ("serve", current.serve_workers)):
+        if not count:
+            note(f"No {role} worker is running: start one with `stream-app worker {role}`.")
+
+
+def _when_learned(settings: "Settings") -> "Status":
+    from stream_app.operations.status import wait_until_learned
+
+    with progress_bar() as show:
+        most_left = 0
+
+        def on_progress(current: "Status") -> None:
+            nonlocal most_left
+            left = current.lag + current.stale_rows
+            most_left = max(most_left, left)
+            show("learning", most_left - left, most_left)
+
+        return asyncio.run(wait_until_learned(settings, on_progress))
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.2f}"
+    return f"{value:,}" if isinstance(value, int) else str(value)
