@@ -10,7 +10,7 @@ from stream_app.errors import Unavailable
 
 if TYPE_CHECKING:
     from stream_app.messages import DeadLetter, ErrorReply, Event, Reply, Request
-    from stream_app.model import Model
+    from stream_app.model.model import Model
     from stream_app.operations.status import Status
     from stream_app.scale import Scale
     from stream_app.web.metrics import Metrics

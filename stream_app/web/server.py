@@ -15,6 +15,7 @@ from stream_app.messages import MAX_MESSAGE_BYTES
 from stream_app.settings import Settings
 from stream_app.web.api import Api
 from stream_app.web.backend import ServeWorker, Worker
+from stream_app.web.console import Console
 from stream_app.web.guard import Guard, add_security_headers, is_loopback
 from stream_app.web.monitoring import Monitoring
 from stream_app.web.responses import errors_as_json
@@ -45,7 +46,7 @@ async def serve_http(settings: Settings, worker: Worker, default_port: int) -> A
     port = default_port if settings.http_port is None else settings.http_port
     with _listen(settings.http_host, port) as listener:
         runner = web.AppRunner(
-            _application(worker, Guard(token)),
+            _application(worker, Guard(token), settings.namespace),
             access_log=None,
             logger=log,
             shutdown_timeout=_SHUTDOWN_SECONDS,
@@ -59,14 +60,15 @@ async def serve_http(settings: Settings, worker: Worker, default_port: int) -> A
             await runner.cleanup()
 
 
-def _application(worker: Worker, guard: Guard) -> web.Application:
+def _application(worker: Worker, guard: Guard, namespace: str) -> web.Application:
     app = web.Application(
         middlewares=[errors_as_json, guard.middleware(_is_public)], client_max_size=MAX_MESSAGE_BYTES
     )
     app.on_response_prepare.append(add_security_headers)
     app.add_routes(Monitoring(worker, guard).routes())
     if worker.role == "serve":
-        app.add_routes(Api(cast(ServeWorker, worker)).routes())
+        serving = cast(ServeWorker, worker)
+        app.add_routes([*Api(serving).routes(), *Console(serving, namespace).routes()])
     return app
 
 
