@@ -30,9 +30,7 @@ def worker(
     role: Annotated[
         Literal["learn", "serve"], typer.Argument(help="learn stores events; serve answers requests.")
     ],
-    scale: KAFKA_PORT, REDIS_PORT = 9092, 6379
-
-StoredScale = None,
+    scale: StoredScale = None,
     http_port: Annotated[
         int | None, _port("Its HTTP port: 6066 for serve and 6067 for learn unless set.")
     ] = None,
@@ -53,9 +51,7 @@ def up(
         Path | None,
         typer.Option(metavar="DIR", help="Where data and logs are kept.  [default: your user data folder]"),
     ] = None,
-    scale: KAFKA_PORT, REDIS_PORT = 9092, 6379
-
-StoredScale = None,
+    scale: StoredScale = None,
     kafka_port: Annotated[int, _port("Kafka's port.")] = KAFKA_PORT,
     redis_port: Annotated[int, _port("Redis's port.")] = REDIS_PORT,
     http_port: Annotated[
