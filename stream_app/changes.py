@@ -111,61 +111,62 @@ class ChangeBuilder:
 
     def __init__(self, scale: Scale) -> None:
         self.changes = Changes(Opinions())
-        self._scale = scale
+        self.scale = scale
+        # When each change was sent, in milliseconds: between partitions, this says which record is the later.
+        self.opinions_sent: list[int] = []
+        self.facts_sent: list[int] = []
         self._latest_time = now() + MAX_SECONDS_AHEAD * SECOND
 
-    def add(self, event: Event, default_time: int) -> None:
-        time = default_time if event.timestamp is None else microseconds(event.timestamp)
+    def add(self, event: Event, sent: int) -> None:
+        """`sent` is the time of the event's record, which also dates an event without a timestamp."""
+        time = sent if event.timestamp is None else microseconds(event.timestamp)
         if not 0 <= time <= self._latest_time:
             cause = "before 1970" if time < 0 else "more than 10 minutes ahead of the clock"
             raise InvalidMessage(f"timestamp {event.timestamp or time / SECOND!r:.50} is {cause}")
         if isinstance(event, RatingEvent):
-            self.changes.opinions.append(
-                id_text(event.user_id, "user_id"),
-                id_text(event.item_id, "item_id"),
-                time,
-                RATING,
-                nan if event.rating is None else self._scale.check(event.rating, "rating"),
-            )
+            value = nan if event.rating is None else self.scale.check(event.rating, "rating")
+            self._add_opinion(event, time, sent, RATING, value)
         elif isinstance(event, FeedbackEvent):
-            self._add_feedback(event, time)
-        elif isinstance(event, ItemEvent):
-            self._add_item(event, time)
-        else:
-            self._add_user(event, time)
-
-    def _add_feedback(self, event: FeedbackEvent, time: int) -> None:
-        if event.score is not None and event.kind != "unwanted":
-            raise InvalidMessage(f"score goes only with the kind unwanted, not {event.kind}")
-        self.changes.opinions.append(
-            id_text(event.user_id, "user_id"),
-            id_text(event.item_id, "item_id"),
-            time,
-            MARK_KINDS[event.kind],
-            nan if event.score is None else self._scale.check(event.score, "score"),
-        )
-
-    def _add_item(self, event: ItemEvent, time: int) -> None:
-        item_id = id_text(event.item_id, "item_id")
-        facts = []
-        if event.title is not UNSET:
-            facts.append(Fact(item_id, "title", time, event.title))
-        if event.categories is not UNSET:
-            facts.append(
-                Fact(item_id, "categories", time, category_paths(event.categories or [], "categories"))
-            )
-        if event.available is not UNSET:
-            facts.append(Fact(item_id, "available", time, event.available))
-        if not facts:
-            raise InvalidMessage("an item event needs title, categories or available")
-        self.changes.facts += facts
-
-    def _add_user(self, event: UserEvent, time: int) -> None:
-        user_id = id_text(event.user_id, "user_id")
-        if event.erase:
+            self._add_opinion(event, time, sent, MARK_KINDS[event.kind], self._score(event))
+        elif isinstance(event, UserEvent) and event.erase:
+            user_id = id_text(event.user_id, "user_id")
             self.changes.erasures.append(Erasure(user_hash(user_id), time, user_id))
-        elif event.interests is not UNSET:
-            paths = category_paths(event.interests or [], "interests")
-            self.changes.facts.append(Fact(user_id, "interests", time, paths))
         else:
-            raise InvalidMessage('a user event needs interests or "erase": true')
+            facts = _item_facts(event, time) if isinstance(event, ItemEvent) else _user_facts(event, time)
+            self.changes.facts += facts
+            self.facts_sent += [sent // 1000] * len(facts)
+
+    def _add_opinion(
+        self, event: RatingEvent | FeedbackEvent, time: int, sent: int, kind: int, value: float
+    ) -> None:
+        user_id, item_id = id_text(event.user_id, "user_id"), id_text(event.item_id, "item_id")
+        self.changes.opinions.append(user_id, item_id, time, kind, value)
+        self.opinions_sent.append(sent // 1000)
+
+    def _score(self, event: FeedbackEvent) -> float:
+        if event.score is None:
+            return nan
+        if event.kind != "unwanted":
+            raise InvalidMessage(f"score goes only with the kind unwanted, not {event.kind}")
+        return self.scale.check(event.score, "score")
+
+
+def _item_facts(event: ItemEvent, time: int) -> list[Fact]:
+    item_id = id_text(event.item_id, "item_id")
+    facts = []
+    if event.title is not UNSET:
+        facts.append(Fact(item_id, "title", time, event.title))
+    if event.categories is not UNSET:
+        facts.append(Fact(item_id, "categories", time, category_paths(event.categories or [], "categories")))
+    if event.available is not UNSET:
+        facts.append(Fact(item_id, "available", time, event.available))
+    if not facts:
+        raise InvalidMessage("an item event needs title, categories or available")
+    return facts
+
+
+def _user_facts(event: UserEvent, time: int) -> list[Fact]:
+    if event.interests is UNSET:
+        raise InvalidMessage('a user event needs interests or "erase": true')
+    paths = category_paths(event.interests or [], "interests")
+    return [Fact(id_text(event.user_id, "user_id"), "interests", time, paths)]

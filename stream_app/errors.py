@@ -12,6 +12,10 @@ class InvalidMessage(StreamAppError, ValueError):
 class Unavailable(StreamAppError, ConnectionError):
     """Kafka, Redis or a worker did not answer."""
 
+    def __init__(self, message: str, service: str = "A worker") -> None:
+        super().__init__(message)
+        self.service = service
+
 
 class RequestFailed(StreamAppError):
     """A worker answered a request with an error."""

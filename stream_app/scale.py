@@ -33,3 +33,6 @@ class Scale:
         if not self.low <= value <= self.high:
             raise InvalidMessage(f"{field} {value:.15g} is outside the scale {self}")
         return value
+
+
+WIDEST_SCALE = Scale(-_LARGEST_END, _LARGEST_END)

@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field, FilePath, SecretStr, ValidationError, field_validator, model_validator
+from pydantic import ConfigDict, Field, FilePath, SecretStr, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
 from stream_app.errors import StreamAppError
@@ -15,12 +15,14 @@ from stream_app.ranking.settings import RankingSettings
 class Settings(RankingSettings):
     """`Settings(...)` takes only its arguments; `Settings.load()` also reads the file and the environment."""
 
+    model_config = ConfigDict(hide_input_in_errors=True)
+
     namespace: str = Field("recs", pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,99}$")
     """The start of every topic, Redis key and consumer group."""
     kafka: str = Field("127.0.0.1:9092", pattern=r"^[^\s,/@]+:\d{1,5}(, ?[^\s,/@]+:\d{1,5})*$")
     """Kafka's bootstrap servers, as host:port, separated by commas."""
-    kafka_tls: bool = False
-    """Encrypt connections to Kafka. Any other TLS or SASL setting turns this on unless it is set to false."""
+    kafka_tls: bool | None = None
+    """Encrypt connections to Kafka. Unless set, it is on whenever a certificate or a login is given."""
     kafka_ca_file: FilePath | None = None
     """The authority that signed the brokers' certificates, if the system does not trust it."""
     kafka_cert_file: FilePath | None = None
@@ -42,7 +44,7 @@ class Settings(RankingSettings):
     redis: SecretStr = SecretStr("redis://127.0.0.1:6379/0")
     """Redis's URL. It may hold a password, and rediss:// is TLS."""
     log_retention: float = Field(300, gt=0)
-    """Seconds that Redis keeps its log of changes. Keep it well above the time that a worker takes to start."""
+    """Seconds that Redis keeps its log of changes. Keep it well above the time a worker takes to load."""
     freshness_wait: float = Field(0.25, ge=0, le=60)
     """Seconds that a reply may wait for earlier events, before it is sent with `fresh: false`."""
     http_host: str = "127.0.0.1"
@@ -61,6 +63,10 @@ class Settings(RankingSettings):
     def _is_redis_url(cls, url: SecretStr) -> SecretStr:
         if not url.get_secret_value().startswith(("redis://", "rediss://", "unix://")):
             raise ValueError("must start with redis://, rediss:// or unix://")
+        # Left as they are, these would make a piece of the password pass for the host, which errors name.
+        login = url.get_secret_value().partition("://")[2].rpartition("@")[0]
+        if set(login) & set("/?#[]"):
+            raise ValueError("the characters / ? # [ ] in a password must be percent-encoded")
         return url
 
     @model_validator(mode="after")
@@ -86,13 +92,17 @@ class Settings(RankingSettings):
             ]
             raise StreamAppError(f"bad setting {'; '.join(causes)}") from None
 
+    def changed(self, **overrides: Any) -> "Settings":
+        """A copy with these settings replaced."""
+        return Settings(**{name: getattr(self, name) for name in self.model_fields_set} | overrides)
+
     @property
     def names_scale(self) -> bool:
         """False if `scale` is only the default, so that the stored one applies."""
         return "scale" in self.model_fields_set
 
 
-class _Environment(BaseSettings, Settings):  # type: ignore[misc]
+class _Environment(BaseSettings, Settings):
     model_config = SettingsConfigDict(
         env_prefix="STREAM_APP_",
         env_nested_delimiter="__",

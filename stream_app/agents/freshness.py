@@ -1,0 +1,49 @@
+"""The `fresh` promise: wait until the model holds all that Kafka had acknowledged before a request."""
+
+import asyncio
+from typing import NamedTuple, NoReturn
+
+from stream_app.agents.replica import Replica
+from stream_app.broker.cluster import Cluster
+from stream_app.broker.horizon import Horizon, find_horizon
+from stream_app.errors import Unavailable
+
+
+class Promise(NamedTuple):
+    # None if Kafka could not be asked.
+    horizon: asyncio.Future[Horizon | None]
+    deadline: float
+
+
+class Freshness:
+    def __init__(self, cluster: Cluster, replica: Replica, longest_wait: float) -> None:
+        self._cluster, self._replica, self._longest_wait = cluster, replica, longest_wait
+        self._loop = asyncio.get_running_loop()
+        self._next_horizon: asyncio.Future[Horizon | None] = self._loop.create_future()
+        self._wanted = asyncio.Event()
+
+    def promise(self) -> Promise:
+        """To be called after the requests were read. All callers share the next question to Kafka."""
+        self._wanted.set()
+        return Promise(self._next_horizon, self._loop.time() + self._longest_wait)
+
+    async def run(self) -> NoReturn:
+        while True:
+            await self._wanted.wait()
+            self._wanted.clear()
+            horizon, self._next_horizon = self._next_horizon, self._loop.create_future()
+            try:
+                horizon.set_result(await find_horizon(self._cluster, self._replica.current.bookmarks))
+            except Unavailable:
+                horizon.set_result(None)
+
+    async def keep(self, promise: Promise) -> bool:
+        """Wait for the model to reach the horizon, or for the deadline. True if it got there."""
+        try:
+            async with asyncio.timeout_at(promise.deadline):
+                horizon = await asyncio.shield(promise.horizon)
+                while horizon and horizon.lag(self._replica.current.bookmarks):
+                    await self._replica.changed()
+        except TimeoutError:
+            return False
+        return horizon is not None

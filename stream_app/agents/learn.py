@@ -1,0 +1,89 @@
+"""The learn worker: events in from Kafka; ratings, sums and rows out to Redis."""
+
+import asyncio
+from collections import Counter
+from collections.abc import AsyncIterable
+from functools import partial
+
+import msgspec
+
+from stream_app.agents.row_keeper import RowKeeper
+from stream_app.agents.runtime import run_agent
+from stream_app.agents.worker import Job, Worker
+from stream_app.bookmark import Bookmark, Partition
+from stream_app.broker.dead_letters import dead_letter
+from stream_app.broker.feed import Batch, Feed
+from stream_app.broker.publisher import Record
+from stream_app.changes import ChangeBuilder, now
+from stream_app.errors import InvalidMessage
+from stream_app.messages import decode
+from stream_app.settings import Settings
+from stream_app.store.overview import read_overview
+from stream_app.store.writing import store_changes
+
+# Redis does nothing else while it applies a batch, so one must stay short.
+_MOST_RECORDS = 4_000
+
+
+class LearnWorker(Worker):
+    role = "learn"
+    default_port = 6067
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self.feed = Feed(settings, self.cluster, "learn", self.topics.inputs, self._stored_bookmarks)
+        self._rows = RowKeeper(self.replica, self.redis, self.outages, self.cluster, self.feed)
+        self._decoders = {
+            topic: msgspec.json.Decoder(kind) for topic, kind in self.topics.event_types.items()
+        }
+
+    def jobs(self) -> list[Job]:
+        next_batch = partial(self.outages.outlast, partial(self.feed.next_batch, _MOST_RECORDS))
+        return [run_agent(f"{self.settings.namespace}.learn", self._learn, next_batch), self._rows.run()]
+
+    def on_load(self) -> None:
+        # Redis may have been put back, and its bookmarks with it.
+        self.feed.seek_again()
+
+    async def _learn(self, batches: AsyncIterable[Batch]) -> None:
+        """The agent."""
+        async for batch in batches:
+            if not batch.records:
+                self.replica.wake_waiters()  # Our partitions, and so our rows, may be others now.
+            self._rows.note_batch(len(batch.records))
+            stored = not batch.steps or await self._store(batch)
+            self.feed.finish(batch, handled=stored)
+            if not stored and self.feed.is_current(batch):
+                self.feed.seek_again()
+                await asyncio.sleep(0.05)
+
+    async def _store(self, batch: Batch) -> bool:
+        # 1. Check each record.
+        built, letters = self._read(batch)
+        # 2. Deliver the dead letters, before any bookmark passes their records.
+        if letters:
+            records = [letter for _, letter in letters]
+            await self.outages.outlast(partial(self.publisher.publish, self.topics.dead_letters, records))
+        # 3. Store the rest and move the bookmarks, unless they are not where the batch starts.
+        if not await self.outages.outlast(
+            partial(store_changes, self.redis, built, batch.steps, len(letters))
+        ):
+            return False
+        for topic, count in Counter(record.topic for record in batch.records).items():
+            self.metrics.count_events(topic, count)
+        for topic, count in Counter(topic for topic, _ in letters).items():
+            self.metrics.count_dead_letters(topic, count)
+        return True
+
+    def _read(self, batch: Batch) -> tuple[ChangeBuilder, list[tuple[str, Record]]]:
+        built, letters = ChangeBuilder(self.replica.current.settings.scale), []
+        for record in batch.records:
+            try:
+                sent = record.timestamp * 1000 if record.timestamp and record.timestamp > 0 else now()
+                built.add(decode(record.value, self._decoders[record.topic]), sent)
+            except InvalidMessage as error:
+                letters.append((record.topic, dead_letter(record, error)))
+        return built, letters
+
+    async def _stored_bookmarks(self) -> dict[Partition, Bookmark]:
+        return (await read_overview(self.redis)).bookmarks

@@ -1,0 +1,122 @@
+"""A worker's copy of what Redis holds, kept current from the log."""
+
+import asyncio
+import logging
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+from typing import NoReturn
+
+from stream_app.bookmark import Bookmark, Partition
+from stream_app.model.model import Model
+from stream_app.model.similarity import MEASURES, Rows
+from stream_app.outages import Outages
+from stream_app.settings import Settings
+from stream_app.store.connection import Connection
+from stream_app.store.log import Follower, LogBroken
+from stream_app.store.overview import open_namespace, read_overview
+from stream_app.store.rows import read_rows, scan_rows
+from stream_app.store.snapshot import scan_changes
+
+log = logging.getLogger(__name__)
+
+# After applying this many changes at once, stand back so that requests are not held up.
+_LONG_ENTRY = 1_000
+
+
+class Snapshot:
+    """A model, and the log position and bookmarks that it reflects."""
+
+    def __init__(
+        self, settings: Settings, follower: Follower, bookmarks: dict[Partition, Bookmark], keeps_rows: bool
+    ) -> None:
+        self.settings = settings
+        self.model = Model(settings, keeps_rows=keeps_rows)
+        self.follower = follower
+        self.bookmarks = bookmarks
+        # The follower's position, once the rows announced up to there have been read too.
+        self.settled_at = follower.position
+
+
+class Replica:
+    def __init__(self, settings: Settings, redis: Connection, outages: Outages, *, keeps_rows: bool) -> None:
+        self._settings, self._redis, self._outages, self._keeps_rows = settings, redis, outages, keeps_rows
+        self._scale, self._insist_on_scale = settings.scale, settings.names_scale
+        self._changed = asyncio.Event()
+        self.loading = True
+        self.current: Snapshot
+
+    async def changed(self) -> None:
+        """Wait for the next batch of changes, or a reload."""
+        await self._changed.wait()
+
+    def wake_waiters(self) -> None:
+        self._changed.set()
+        self._changed.clear()
+
+    async def load(self) -> None:
+        """Read everything afresh. The copy in use stays until the new one is whole."""
+        self.loading = True
+        while True:
+            try:
+                self.current = await self._outages.outlast(self._load_once)
+                break
+            except LogBroken:
+                log.warning("Redis's log was cut while loading. If this repeats, raise log_retention.")
+        self.loading = False
+        self.wake_waiters()
+
+    async def follow(self, on_reload: Callable[[], None]) -> NoReturn:
+        while True:
+            try:
+                await self._advance(self.current)
+            except LogBroken:
+                log.warning("Redis's log does not go on from where this worker stands. Loading it all again.")
+                await self.load()
+                on_reload()
+
+    async def _load_once(self) -> Snapshot:
+        # An emptied Redis gets back the scale that we were running with.
+        self._scale = await open_namespace(self._redis, self._scale, insist=self._insist_on_scale)
+        self._insist_on_scale = False
+        start = await read_overview(self._redis)
+        if start.scale != self._scale:
+            raise LogBroken
+        settings = self._settings.changed(scale=self._scale)
+        snapshot = Snapshot(settings, Follower(self._redis, start.head), start.bookmarks, self._keeps_rows)
+
+        async for changes in scan_changes(self._redis):
+            snapshot.model.apply(changes, start.head)
+        for measure in MEASURES:
+            async for item_hashes, packed in scan_rows(self._redis, measure):
+                if self._keeps_rows:
+                    snapshot.model.put_rows(measure, Rows(item_hashes, packed))
+                else:
+                    snapshot.model.meet_items(item_hashes)
+
+        # What the scan saw of later changes is consistent only once the log has been replayed past its end.
+        end = await read_overview(self._redis)
+        if end.head < start.head:
+            raise LogBroken
+        while snapshot.follower.position < end.head:
+            await self._advance(snapshot)
+        return snapshot
+
+    async def _advance(self, snapshot: Snapshot) -> None:
+        announced: dict[str, set[int]] = defaultdict(set)
+        for entry in await self._outages.outlast(snapshot.follower.read):
+            if entry.changes:
+                snapshot.model.apply(entry.changes, entry.position)
+                snapshot.bookmarks.update(entry.bookmarks)
+                self.wake_waiters()
+                if len(entry.changes.opinions.times) + len(entry.changes.facts) >= _LONG_ENTRY:
+                    await asyncio.sleep(0.001)
+            elif entry.measure and self._keeps_rows:
+                announced[entry.measure].update(entry.item_hashes)
+            elif entry.scale and entry.scale != self._scale:
+                log.warning("The scale has been changed to %s.", entry.scale)
+                raise LogBroken
+        for measure, item_hashes in announced.items():
+            rows = await self._outages.outlast(partial(read_rows, self._redis, measure, list(item_hashes)))
+            snapshot.model.put_rows(measure, Rows(*rows))
+        snapshot.settled_at = snapshot.follower.position

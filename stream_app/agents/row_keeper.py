@@ -1,0 +1,124 @@
+"""Recomputes the stale similarity rows that a learn worker owns, in short slices between batches."""
+
+import asyncio
+import itertools
+import time
+from contextlib import suppress
+from functools import partial
+from typing import NoReturn
+
+from stream_app.agents.replica import Replica, Snapshot
+from stream_app.broker.cluster import Cluster
+from stream_app.broker.feed import Feed
+from stream_app.changes import now
+from stream_app.model.similarity import MEASURES, SHARDS
+from stream_app.outages import Outages
+from stream_app.store.connection import Connection
+from stream_app.store.overview import Progress
+from stream_app.store.rows import PackedRows, store_rows
+
+_SLICE_SECONDS = 0.003
+_MOST_ROWS = 1_000
+# `together` rows are cheap and matter most, so they get more turns.
+_TURNS = ("together", "together", "urpa")
+
+# The share of the worker's time that rows may take. Many changes to a waiting row cost one recomputation,
+# so this also bounds what is written to Redis, however fast events come.
+_SHARE_IN_BULK = 0.05
+_SHARE_UNDER_LOAD = 0.4
+_BULK_RECORDS = 1_000
+_QUIET_AFTER = 0.15
+
+
+class RowKeeper:
+    def __init__(
+        self, replica: Replica, redis: Connection, outages: Outages, cluster: Cluster, feed: Feed
+    ) -> None:
+        self._replica, self._redis, self._outages, self._cluster, self._feed = (
+            replica,
+            redis,
+            outages,
+            cluster,
+            feed,
+        )
+        self._rows_per_slice = dict.fromkeys(MEASURES, 8)
+        self._turns = itertools.cycle(_TURNS)
+        self._batch_at = self._bulk_at = 0.0
+        self._snapshot: Snapshot | None = None
+        self._partition_count = 0
+        self._partitions: list[int] = []
+        self._claim_position = self._claim_time = 0
+
+    def note_batch(self, records: int) -> None:
+        self._batch_at = time.monotonic()
+        if records >= _BULK_RECORDS:
+            self._bulk_at = self._batch_at
+
+    async def run(self) -> NoReturn:
+        while True:
+            snapshot = self._claim_shards()
+            stale = [measure for measure in MEASURES if snapshot.model.stale.count(measure)]
+            if stale:
+                await self._work_one_slice(snapshot, next(turn for turn in self._turns if turn in stale))
+                continue
+            position = snapshot.follower.position
+            await self._store(snapshot, MEASURES[0], ([], []))
+            if position == snapshot.follower.position:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._replica.changed(), 1)
+
+    def _claim_shards(self) -> Snapshot:
+        """A shard belongs to the holder of ratings partition (shard mod count), so Kafka does the failover."""
+        snapshot, ratings = self._replica.current, self._cluster.topics.ratings
+        count = len(self._cluster.layouts[ratings].leaders)
+        partitions = sorted(number for topic, number in self._feed.partitions if topic == ratings)
+        if (snapshot, count, partitions) != (self._snapshot, self._partition_count, self._partitions):
+            self._snapshot, self._partition_count, self._partitions = snapshot, count, partitions
+            self._claim_position, self._claim_time = snapshot.follower.position, now()
+            snapshot.model.stale.own([shard for shard in range(SHARDS) if shard % count in partitions])
+        return snapshot
+
+    async def _work_one_slice(self, snapshot: Snapshot, measure: str) -> None:
+        started, limit = time.monotonic(), self._rows_per_slice[measure]
+        rows = snapshot.model.compute_rows(measure, limit)
+        spent = time.monotonic() - started
+        if len(rows.packed) == limit or spent > _SLICE_SECONDS:
+            # Rows differ a hundredfold in cost, so the size of a slice follows the clock.
+            fitting = int(limit * _SLICE_SECONDS / max(spent, 1e-6))
+            self._rows_per_slice[measure] = max(1, limit // 2, min(fitting, 2 * limit, _MOST_ROWS))
+        await self._store(snapshot, measure, (rows.item_hashes, rows.packed))
+        rest = started + spent / self._share() - time.monotonic()
+        if rest > 0:
+            await asyncio.sleep(min(rest, _QUIET_AFTER))
+
+    def _share(self) -> float:
+        quiet_since = time.monotonic() - _QUIET_AFTER
+        if self._bulk_at > quiet_since:
+            return _SHARE_IN_BULK
+        return _SHARE_UNDER_LOAD if self._batch_at > quiet_since else 1.0
+
+    async def _store(self, snapshot: Snapshot, measure: str, rows: PackedRows) -> None:
+        await self._outages.outlast(partial(store_rows, self._redis, measure, rows, self._progress(snapshot)))
+
+    def _progress(self, snapshot: Snapshot) -> Progress:
+        stale, position = snapshot.model.stale, snapshot.follower.position
+        oldest = min(
+            (since for measure in MEASURES if (since := stale.oldest(measure)) is not None), default=None
+        )
+        if oldest is None:
+            clean_at, stale_since = position, None
+        elif oldest <= self._claim_position:
+            # Nothing is known of the rows that came with a shard until they have been computed here.
+            clean_at, stale_since = 0, self._claim_time
+        else:
+            clean_at, stale_since = oldest - 1, oldest
+        stale_rows = sum(map(stale.count, MEASURES))
+        return Progress(
+            position,
+            clean_at,
+            stale_rows,
+            stale_since,
+            self._partition_count,
+            self._partitions,
+            *snapshot.model.counts(),
+        )

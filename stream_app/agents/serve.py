@@ -1,0 +1,164 @@
+"""The serve worker: requests in, lists out, with no call to Redis on the way."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import NamedTuple
+
+import msgspec
+from aiokafka import ConsumerRecord
+
+from stream_app.agents.freshness import Freshness, Promise
+from stream_app.agents.replies import Courier, Envelope, encode_reply
+from stream_app.agents.runtime import run_agent
+from stream_app.agents.worker import Job, Worker
+from stream_app.broker.dead_letters import dead_letter, latest_dead_letters
+from stream_app.broker.feed import Batch, Feed
+from stream_app.errors import InvalidMessage, Unavailable
+from stream_app.messages import DeadLetter, ErrorReply, Event, Problem, Reply, Request, decode, id_text
+from stream_app.model.model import Model
+from stream_app.query import query_of
+from stream_app.ranking.ranker import Ranker
+from stream_app.scale import Scale
+from stream_app.settings import Settings
+from stream_app.store.overview import count_dead_letters
+
+_MOST_RECORDS = 1_000
+# Requests that may wait for freshness or delivery at once. Each keeps its own deadline.
+_MOST_AHEAD = 10_000
+# Ranking stands back this often, to send what it has and to let the model move on.
+_SLICE_SECONDS = 0.005
+
+_requests = msgspec.json.Decoder(Request)
+_envelopes = msgspec.json.Decoder(Envelope)
+
+
+class Asked(NamedTuple):
+    batch: Batch
+    promise: Promise
+    read_at: float
+
+
+class ServeWorker(Worker):
+    role = "serve"
+    default_port = 6066
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self.feed = Feed(settings, self.cluster, "serve", [self.topics.requests])
+        self._freshness = Freshness(self.cluster, self.replica, settings.freshness_wait)
+        self._courier = Courier(self.publisher, self.cluster, self.outages)
+        self.loaded = False
+
+    def jobs(self) -> list[Job]:
+        agent = run_agent(f"{self.settings.namespace}.serve", self._serve, self._next_requests)
+        return [agent, self._freshness.run(), self._courier.run()]
+
+    def on_load(self) -> None:
+        self._ranker = Ranker(self.model, self.replica.current.settings)
+        self.loaded = True
+
+    def followed_position(self) -> int:
+        return self.replica.current.settled_at if self.loaded else 0
+
+    async def _next_requests(self) -> Asked:
+        batch = await self.outages.outlast(partial(self.feed.next_batch, _MOST_RECORDS, _MOST_AHEAD))
+        return Asked(batch, self._freshness.promise(), time.time())
+
+    async def _serve(self, stream: AsyncIterable[Asked]) -> None:
+        """The agent."""
+        async for batch, promise, read_at in stream:
+            fresh = await self._freshness.keep(promise)
+            errors = letters = 0
+            slice_ends = time.monotonic() + _SLICE_SECONDS
+            for record in batch.records:
+                try:
+                    errors += not self._answer_record(record, read_at, fresh)
+                except InvalidMessage as error:
+                    self._courier.queued[self.topics.dead_letters].append(dead_letter(record, error))
+                    letters += 1
+                if time.monotonic() > slice_ends:
+                    self._courier.dispatch()
+                    await asyncio.sleep(0)
+                    slice_ends = time.monotonic() + _SLICE_SECONDS
+            self._courier.dispatch(partial(self.feed.finish, batch))
+            self._count_replies(time.time() - read_at, len(batch.records) - letters, errors, fresh)
+            if letters:
+                await self._count_dead_letters(letters)
+
+    def _answer_record(self, record: ConsumerRecord, read_at: float, fresh: bool) -> bool:
+        """Queue the reply, and say whether it is a list. Raises if there is no `request_id` to reply to."""
+        request: Request | Envelope
+        try:
+            request = decode(record.value, _requests)
+        except InvalidMessage as error:
+            request = _envelope(record.value, error)
+            reply: Reply | ErrorReply = ErrorReply(request.request_id, Problem("invalid_request", str(error)))
+        else:
+            reply = self._answer(request, read_at * 1000 - record.timestamp, fresh)
+
+        key = id_text(request.request_id, "request_id")
+        if type(request.user_id) in (str, int):
+            key = str(request.user_id)[:256] or key
+        topic = request.reply_to if isinstance(request.reply_to, str) else self.topics.replies
+        if topic != self.topics.replies and not self.topics.may_reply_to(topic):
+            topic = self.topics.replies
+            problem = Problem("bad_reply_to", f"reply_to must be a topic whose name starts with {topic}.")
+            reply = ErrorReply(request.request_id, problem)
+        self._courier.queued[topic].append((key.encode(), encode_reply(reply)))
+        return isinstance(reply, Reply)
+
+    def _answer(self, request: Request, age_ms: float, fresh: bool) -> Reply | ErrorReply:
+        if request.timeout_ms is not None and age_ms > request.timeout_ms:
+            message = f"the request was {age_ms:.0f} ms old when read; timeout_ms is {request.timeout_ms:g}"
+            return ErrorReply(request.request_id, Problem("expired", message))
+        try:
+            query = query_of(request)
+        except InvalidMessage as error:
+            return ErrorReply(request.request_id, Problem("invalid_request", str(error)))
+        return Reply(request.request_id, query.user_id, query.algorithm, fresh, self._ranker.rank(query))
+
+    def _count_replies(self, seconds: float, replies: int, errors: int, fresh: bool) -> None:
+        lists = replies - errors
+        self.metrics.count_replies([seconds] * replies, lists * fresh, lists * (not fresh), errors)
+
+    async def _count_dead_letters(self, count: int) -> None:
+        self.metrics.count_dead_letters(self.topics.requests, count)
+        # Replies do not depend on Redis, and must not wait for it for the sake of a count.
+        with suppress(Unavailable, TimeoutError):
+            await asyncio.wait_for(count_dead_letters(self.redis, count), 0.1)
+
+    # The rest is for the HTTP routes.
+
+    @property
+    def model(self) -> Model:
+        return self.replica.current.model
+
+    @property
+    def scale(self) -> Scale:
+        return self.replica.current.settings.scale
+
+    async def recommend(self, request: Request) -> Reply | ErrorReply:
+        started = time.monotonic()
+        fresh = await self._freshness.keep(self._freshness.promise())
+        reply = self._answer(request, 0, fresh)
+        self._count_replies(time.monotonic() - started, 1, isinstance(reply, ErrorReply), fresh)
+        return reply
+
+    async def publish(self, events: Sequence[Event]) -> None:
+        await self.publisher.publish_events(events)
+
+    async def latest_dead_letters(self, limit: int) -> list[DeadLetter]:
+        return await latest_dead_letters(self.settings, self.cluster, limit)
+
+    async def events_seen(self) -> int:
+        return sum((await self.cluster.end_offsets(self.topics.inputs)).values())
+
+
+def _envelope(value: bytes | None, fault: InvalidMessage) -> Envelope:
+    try:
+        return _envelopes.decode(value or b"")
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        raise fault from None

@@ -1,0 +1,136 @@
+"""What learn and serve workers share: connections, the order of start-up, upkeep and health."""
+
+import asyncio
+import secrets
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Coroutine
+from contextlib import AsyncExitStack, suppress
+from typing import Any, ClassVar, NoReturn
+
+from stream_app.agents.replica import Replica
+from stream_app.broker.cluster import Cluster
+from stream_app.broker.feed import Feed
+from stream_app.broker.publisher import Publisher
+from stream_app.errors import Unavailable
+from stream_app.operations.status import Monitor, Status
+from stream_app.outages import Outages
+from stream_app.settings import Settings
+from stream_app.store.connection import Connection
+from stream_app.store.overview import check_in, check_out
+from stream_app.web.metrics import Metrics
+from stream_app.web.server import serve_http
+
+Job = Coroutine[Any, Any, Any]
+
+_UPKEEP_INTERVAL = 1.0
+# An operator who deletes a topic gets this many seconds to make it again in their own way.
+_TOPIC_GRACE = 10.0
+
+
+class Worker(ABC):
+    role: ClassVar[str]
+    default_port: ClassVar[int]
+    feed: Feed
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.metrics = Metrics()
+        self.outages = Outages()
+        self.redis = Connection(settings)
+        self.cluster = Cluster(settings)
+        self.publisher = Publisher(settings)
+        self.topics = self.cluster.topics
+        self.replica = Replica(settings, self.redis, self.outages, keeps_rows=self.role == "serve")
+        self.failure: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
+        self._name = f"{self.role}:{secrets.token_hex(6)}"
+        self._ready = False
+
+    @abstractmethod
+    def jobs(self) -> list[Job]:
+        """The role's own work, which starts once the model is loaded and never ends."""
+
+    @abstractmethod
+    def on_load(self) -> None:
+        """Take up a newly loaded model."""
+
+    def problem(self) -> str | None:
+        if self.failure.done():
+            return "The worker has failed."
+        if outage := self.outages.problem():
+            return outage
+        if self.replica.loading:
+            return "The worker is loading."
+        return self.feed.problem() if self._ready else "The worker is joining its consumer group."
+
+    async def status(self) -> Status:
+        if not self.cluster.layouts:
+            raise Unavailable("The worker has not reached Kafka yet.", "Kafka")
+        return await Monitor(self.settings, self.redis, self.cluster).status()
+
+    async def run(self) -> None:
+        """Work until cancelled, or until an error, which `failure` gets before the connections are closed."""
+        async with AsyncExitStack() as connections:
+            try:
+                await self._work(connections)
+            except Exception as error:
+                self.failure.set_result(error)
+
+    async def _work(self, connections: AsyncExitStack) -> None:
+        outlast, enter = self.outages.outlast, connections.enter_async_context
+        url = await enter(serve_http(self.settings, self, self.default_port))
+        await enter(self.redis)
+        connections.push_async_callback(self._check_out)
+        await outlast(lambda: enter(self.cluster))
+        await outlast(lambda: self.cluster.refresh(create=True))
+        await outlast(lambda: enter(self.publisher))
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._check_in())
+            tasks.create_task(self._watch_topics())
+            await self.replica.load()
+            self.on_load()
+            await outlast(lambda: enter(self.feed))
+            for job in (self.replica.follow(self.on_load), self._commit(), *self.jobs()):
+                tasks.create_task(job)
+            await self.feed.reading.wait()
+            self._ready = True
+            print(f"ready {self.role} {url}", flush=True)
+
+    def followed_position(self) -> int:
+        """What `status --wait` waits on; 0 if there is nothing to wait for."""
+        return 0
+
+    async def _check_in(self) -> NoReturn:
+        while True:
+            position, checked_in_at = self.followed_position(), time.monotonic()
+            await self.outages.outlast(
+                lambda: check_in(
+                    self.redis, self._name, self.followed_position(), self.settings.log_retention
+                )
+            )
+            await asyncio.sleep(0.1)
+            while (
+                position == self.followed_position() and time.monotonic() - checked_in_at < _UPKEEP_INTERVAL
+            ):
+                await asyncio.sleep(0.1)
+
+    async def _check_out(self) -> None:
+        with suppress(Exception):  # A worker that cannot say goodbye is forgotten after a few seconds.
+            await asyncio.wait_for(check_out(self.redis, self._name), 1)
+
+    async def _watch_topics(self) -> NoReturn:
+        """Notices a Kafka that is down, and topics that are grown or deleted."""
+        whole_at = time.monotonic()
+
+        async def refresh() -> None:
+            await self.cluster.refresh(create=time.monotonic() - whole_at > _TOPIC_GRACE)
+
+        while True:
+            await asyncio.sleep(_UPKEEP_INTERVAL)
+            await self.outages.outlast(refresh)
+            whole_at = time.monotonic()
+
+    async def _commit(self) -> NoReturn:
+        while True:
+            await asyncio.sleep(_UPKEEP_INTERVAL)
+            await self.feed.commit()

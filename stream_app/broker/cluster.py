@@ -1,0 +1,163 @@
+"""Questions about topics, asked on a connection of their own so that they never wait behind a long poll."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Collection
+from contextlib import suppress
+from typing import NamedTuple, Self
+
+from aiokafka import AIOKafkaClient
+from aiokafka.errors import (
+    KafkaError,
+    LeaderNotAvailableError,
+    TopicAlreadyExistsError,
+    UnknownTopicOrPartitionError,
+    for_code,
+)
+from aiokafka.protocol.admin import CreateTopicsRequest
+from aiokafka.protocol.offset import OffsetRequest
+
+from stream_app.bookmark import Partition
+from stream_app.broker.connection import REQUEST_TIMEOUT_MS, connection_options, kafka_errors
+from stream_app.broker.metadata import DescribeTopics
+from stream_app.broker.topics import Topics
+from stream_app.errors import StreamAppError, Unavailable
+from stream_app.settings import Settings
+
+_LATEST, _EARLIEST = -1, -2
+_ANY_CLIENT = -1
+# Committed end offsets stop at an open transaction, and would hide acknowledged records behind it.
+_READ_UNCOMMITTED = 0
+
+
+class Layout(NamedTuple):
+    """A topic's id, and the broker that leads each of its partitions."""
+
+    topic_id: str
+    leaders: list[int]
+
+
+class Cluster:
+    def __init__(self, settings: Settings, other_topics: Collection[str] = ()) -> None:
+        self._settings = settings
+        self._client = AIOKafkaClient(**connection_options(settings))
+        self.topics = Topics(settings.namespace)
+        self._names = list(dict.fromkeys([*self.topics.all, *other_topics]))
+        self.layouts: dict[str, Layout] = {}
+        self._leaders_known = False
+
+    async def __aenter__(self) -> Self:
+        with kafka_errors(self._settings):
+            await self._client.bootstrap()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._client.close()
+
+    async def describe(self, names: Collection[str]) -> dict[str, Layout]:
+        """The layouts of those topics that exist and that we may use."""
+        with kafka_errors(self._settings):
+            response = await self._client.send(self._client.get_random_node(), DescribeTopics(list(names)))
+        return {
+            topic["topic"]: Layout(
+                topic.get("topic_id", "?"),
+                [each["leader"] for each in sorted(topic["partitions"], key=lambda each: each["partition"])],
+            )
+            for topic in response.to_object()["topics"]
+            if not topic["error_code"]
+        }
+
+    async def refresh(self, *, create: bool = False) -> None:
+        """Bring `layouts` up to date for the namespace's topics, which must exist unless `create` is set."""
+        layouts = await self.describe(self._names)
+        if create and len(layouts) < len(self._names):
+            await self._create([name for name in self._names if name not in layouts])
+            layouts = await self._describe_when_created()
+        for name in self._names:
+            if name not in layouts:
+                raise Unavailable(
+                    f"Kafka has no topic {name}. A worker creates it: run `stream-app up` or "
+                    "`stream-app worker learn`, or check STREAM_APP_NAMESPACE.",
+                    "Kafka",
+                )
+        self.layouts, self._leaders_known = layouts, True
+
+    async def _create(self, names: list[str]) -> None:
+        settings = self._settings
+        shared_out = (self.topics.ratings, self.topics.requests)
+        config = [("retention.ms", str(round(settings.retention_days * 86_400_000)))]
+        topics: list[tuple] = [
+            (name, settings.partitions if name in shared_out else 1, settings.replication, [], config)
+            for name in names
+        ]
+        with kafka_errors(settings):
+            request = CreateTopicsRequest(topics, REQUEST_TIMEOUT_MS, False)
+            response = await self._client.send(self._client.cluster.controller.nodeId, request)
+            for name, code, reason in response.topic_errors:
+                if code and code != TopicAlreadyExistsError.errno:
+                    if for_code(code).retriable:
+                        raise for_code(code)(reason)
+                    raise StreamAppError(f"Kafka would not create the topic {name}: {reason}")
+
+    async def _describe_when_created(self) -> dict[str, Layout]:
+        """Brokers hear of a new topic a moment after it is created."""
+        for _ in range(40):
+            layouts = await self.describe(self._names)
+            if len(layouts) == len(self._names):
+                break
+            await asyncio.sleep(0.05)
+        return layouts
+
+    async def end_offsets(self, names: Collection[str]) -> dict[Partition, int]:
+        """Where every partition of these topics ends now, partitions added a moment ago included."""
+        return await self._offsets(names, _LATEST)
+
+    async def start_offsets(self, names: Collection[str]) -> dict[Partition, int]:
+        return await self._offsets(names, _EARLIEST)
+
+    async def _offsets(self, names: Collection[str], which: int) -> dict[Partition, int]:
+        with kafka_errors(self._settings):
+            for pause in (0, 0.02, 0.1, 0.3, 0.6):
+                if self._leaders_known:
+                    with suppress(_LayoutChanged):
+                        return await self._ask_leaders(names, which)
+                await asyncio.sleep(pause)
+                await self.refresh()
+            raise LeaderNotAvailableError("partitions are changing leaders")
+
+    async def _ask_leaders(self, names: Collection[str], which: int) -> dict[Partition, int]:
+        layouts = self.layouts
+        questions: dict[int, dict[str, list[tuple[int, int]]]] = defaultdict(lambda: defaultdict(list))
+        for name in names:
+            leaders = layouts[name].leaders
+            if min(leaders) < 0:
+                raise _LayoutChanged
+            # Asking for one partition too many shows, in the same round trip, whether any was added.
+            for number, leader in enumerate([*leaders, leaders[0]]):
+                questions[leader][name].append((number, which))
+        asked = [self._ask(leader, list(topics.items())) for leader, topics in questions.items()]
+        answers = [await asked[0]] if len(asked) == 1 else await asyncio.gather(*asked)
+        offsets = {}
+        for answer in answers:
+            for name, partitions in answer:
+                for number, code, _, offset in partitions:
+                    exists = number < len(layouts[name].leaders)
+                    if code != (0 if exists else UnknownTopicOrPartitionError.errno):
+                        raise _LayoutChanged
+                    if exists:
+                        offsets[Partition(name, number)] = offset
+        return offsets
+
+    async def _ask(self, leader: int, topics: list[tuple[str, list[tuple[int, int]]]]) -> list:
+        try:
+            return (
+                await self._client.send(leader, OffsetRequest(_ANY_CLIENT, _READ_UNCOMMITTED, topics))
+            ).topics
+        except KafkaError:
+            # The leader may be gone for good, so the next question starts from fresh layouts.
+            self._leaders_known = False
+            raise
+
+
+class _LayoutChanged(Exception):
+    pass

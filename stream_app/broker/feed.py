@@ -1,0 +1,229 @@
+"""A consumer group's share of some topics, as batches that say exactly which offsets they cover."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Self
+
+from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, ConsumerRecord, TopicPartition
+from aiokafka.errors import IllegalStateError, KafkaError, NoOffsetForPartitionError, OffsetOutOfRangeError
+
+from stream_app.bookmark import Bookmark, Partition, Step
+from stream_app.broker.cluster import Cluster
+from stream_app.broker.connection import connection_options, kafka_errors
+from stream_app.broker.resuming import checksum, resume_steps
+from stream_app.settings import Settings
+
+ReadBookmarks = Callable[[], Awaitable[Mapping[Partition, Bookmark]]]
+
+# A dead worker's partitions are taken over after this long.
+_SESSION_TIMEOUT_MS = 8_000
+# Also how soon a step that holds no record, such as an aborted transaction, is noticed.
+_POLL_MS = 100
+_LONGEST_REBALANCE = 15.0
+_LONGEST_HANDOVER = 3.0
+
+
+@dataclass(slots=True)
+class Batch:
+    records: list[ConsumerRecord]
+    steps: list[Step]
+    # Batches that were read without a seek between them share a stretch.
+    stretch: int
+
+
+class Feed(ConsumerRebalanceListener):
+    """Resumes from `read_bookmarks` or, without it, from the offsets that the group has committed."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        cluster: Cluster,
+        group: str,
+        topics: Collection[str],
+        read_bookmarks: ReadBookmarks | None = None,
+    ) -> None:
+        self._settings, self._cluster, self._topics = settings, cluster, topics
+        self._read_bookmarks = read_bookmarks or self._committed
+        self._group = f"{settings.namespace}.{group}"
+        self._bookmarks: dict[TopicPartition, Bookmark] = {}
+        self._stretch = 0
+        self._must_seek = True
+        self._uncommitted: dict[Partition, Bookmark] = {}
+        self._unfinished = 0
+        self._progress = asyncio.Event()
+        self._rebalancing_since: float | None = time.monotonic()
+        self.partitions: frozenset[Partition] = frozenset()
+        self.reading = asyncio.Event()
+        self._open = asyncio.Event()
+        self._open.set()
+
+    async def __aenter__(self) -> Self:
+        self._consumer = AIOKafkaConsumer(
+            **connection_options(self._settings) | {"request_timeout_ms": 3 * _SESSION_TIMEOUT_MS},
+            group_id=self._group,
+            enable_auto_commit=False,
+            auto_offset_reset="none",
+            isolation_level="read_committed",
+            session_timeout_ms=_SESSION_TIMEOUT_MS,
+            heartbeat_interval_ms=1_000,
+            # Partitions may be added while we run.
+            metadata_max_age_ms=2_000,
+        )
+        try:
+            with kafka_errors(self._settings):
+                await self._consumer.start()
+        except BaseException:
+            await self._consumer.stop()
+            raise
+        self._consumer.subscribe(list(self._topics), listener=self)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._consumer.stop()
+
+    async def wind_down(self) -> None:
+        """Give out no more batches, and let those in hand end."""
+        self._open.clear()
+        await self._hand_over()
+
+    async def on_partitions_revoked(self, revoked: Collection[TopicPartition]) -> None:
+        self._rebalancing_since = self._rebalancing_since or time.monotonic()
+        self.seek_again()
+        await self._hand_over()
+
+    async def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
+        for partition in assigned:
+            self._consumer.seek(partition, 0)
+        self._consumer.pause(*assigned)
+        self.partitions = frozenset(Partition(*partition) for partition in assigned)
+        self._rebalancing_since = None
+        self._uncommitted.clear()
+        self.seek_again()
+
+    def problem(self) -> str | None:
+        if self._rebalancing_since and time.monotonic() - self._rebalancing_since > _LONGEST_REBALANCE:
+            return f"The worker cannot join the consumer group {self._group}."
+        return None
+
+    def seek_again(self) -> None:
+        """Drop the place in every partition, and go on from the bookmarks."""
+        self._must_seek = True
+        self._stretch += 1
+
+    def is_current(self, batch: Batch) -> bool:
+        return batch.stretch == self._stretch
+
+    async def next_batch(self, most_records: int, most_ahead: int = 0) -> Batch:
+        """All that has arrived, up to a cap, once at most `most_ahead` records are unfinished.
+
+        It never waits to fill a batch, and each seek gives one without records. Each one
+        must be passed to `finish`.
+        """
+        await self._unfinished_at_most(most_ahead)
+        while True:
+            with kafka_errors(self._settings):
+                batch = await (self._seek() if self._must_seek else self._fetch(most_records))
+            await self._open.wait()
+            if batch and self.is_current(batch):
+                self._unfinished += len(batch.records) + 1
+                return batch
+
+    def finish(self, batch: Batch, *, handled: bool = True) -> None:
+        self._unfinished -= len(batch.records) + 1
+        self._progress.set()
+        if handled:
+            self._uncommitted.update((step.partition, step.after) for step in batch.steps)
+
+    async def commit(self) -> None:
+        offsets = {
+            TopicPartition(*partition): (bookmark.offset, str(bookmark))
+            for partition, bookmark in self._uncommitted.items()
+            if partition in self.partitions
+        }
+        sent, self._uncommitted = self._uncommitted, {}
+        if offsets:
+            stretch = self._stretch
+            try:
+                await self._consumer.commit(offsets)
+            except KafkaError:
+                # A commit that fails costs only repeated work, and the next one makes up for it.
+                if stretch == self._stretch:
+                    self._uncommitted = sent | self._uncommitted
+
+    async def _unfinished_at_most(self, records: int) -> None:
+        while self._unfinished > records:
+            self._progress.clear()
+            await self._progress.wait()
+
+    async def _hand_over(self) -> None:
+        """Let the work in hand end, so that the next owner repeats none of it."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_LONGEST_HANDOVER):
+                await self._unfinished_at_most(0)
+                await self.commit()
+
+    async def _committed(self) -> dict[Partition, Bookmark]:
+        await self._hand_over()
+        # The public `committed` leaves out the text that is stored beside the offset.
+        committed = await self._consumer._coordinator.fetch_committed_offsets(
+            [TopicPartition(*partition) for partition in self.partitions]
+        )
+        bookmarks = {}
+        for partition, (offset, text) in committed.items():
+            # An offset that an operator has reset comes without our text.
+            ours = text.startswith(f"{offset} ")
+            bookmarks[Partition(*partition)] = Bookmark.parse(text) if ours else Bookmark(offset)
+        return bookmarks
+
+    async def _seek(self) -> Batch | None:
+        if self._rebalancing_since:
+            # Polling raises whatever keeps us out of the group.
+            with suppress(TimeoutError, NoOffsetForPartitionError, OffsetOutOfRangeError):
+                async with asyncio.timeout(_POLL_MS / 1000):
+                    await self._consumer.getmany(timeout_ms=_POLL_MS)
+            return None
+        stretch, partitions = self._stretch, self.partitions
+        stored = await self._read_bookmarks()
+        steps = await resume_steps(
+            self._settings, self._cluster, {each: stored.get(each) for each in partitions}
+        )
+        if stretch != self._stretch:
+            return None
+        self._bookmarks = {TopicPartition(*step.partition): step.after for step in steps}
+        with suppress(IllegalStateError):  # A rebalance has begun, and will seek again.
+            self._consumer.pause(*self._consumer.assignment())
+            for partition, bookmark in self._bookmarks.items():
+                self._consumer.seek(partition, bookmark.offset)
+            self._consumer.resume(*self._bookmarks)
+        self._must_seek = False
+        self.reading.set()
+        return Batch([], [step for step in steps if step.after != step.before], stretch)
+
+    async def _fetch(self, most_records: int) -> Batch | None:
+        stretch = self._stretch
+        try:
+            fetched = await self._consumer.getmany(timeout_ms=_POLL_MS, max_records=most_records)
+        except (OffsetOutOfRangeError, NoOffsetForPartitionError):
+            self.seek_again()
+        if stretch != self._stretch:
+            return None
+        batch = Batch([], [], stretch)
+        for partition, before in self._bookmarks.items():
+            if before.topic_id != self._cluster.layouts[partition.topic].topic_id:
+                self.seek_again()
+                return None
+            # The position also passes transaction markers and aborted records, which no record shows.
+            offset = await self._consumer.position(partition)
+            if offset == before.offset:
+                continue
+            if records := fetched.get(partition):
+                batch.records += records
+                after = Bookmark(offset, before.topic_id, records[-1].offset, checksum(records[-1]))
+            else:
+                after = before._replace(offset=offset)
+            self._bookmarks[partition] = after
+            batch.steps.append(Step(Partition(*partition), before, after))
+        return batch if batch.steps else None

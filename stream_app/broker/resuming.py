@@ -1,0 +1,64 @@
+"""Where to go on reading, given bookmarks and what Kafka holds now."""
+
+import logging
+from collections.abc import Mapping
+from zlib import crc32
+
+from aiokafka import ConsumerRecord
+
+from stream_app.bookmark import Bookmark, Partition, Step
+from stream_app.broker.cluster import Cluster
+from stream_app.broker.reading import read_spans
+from stream_app.settings import Settings
+
+log = logging.getLogger(__name__)
+
+
+def checksum(record: ConsumerRecord) -> int:
+    return crc32(record.value or b"", record.timestamp & 0xFFFFFFFF)
+
+
+async def resume_steps(
+    settings: Settings, cluster: Cluster, bookmarks: Mapping[Partition, Bookmark | None]
+) -> list[Step]:
+    """For each partition, the step from its bookmark to the place where reading can go on.
+
+    A bookmark that no longer fits its topic gives way to the topic's start: reading an event twice is
+    harmless, and skipping one is not.
+    """
+    await cluster.refresh()
+    topic_ids = {name: layout.topic_id for name, layout in cluster.layouts.items()}
+    names = {partition.topic for partition in bookmarks}
+    starts, ends = await cluster.start_offsets(names), await cluster.end_offsets(names)
+    present = [partition for partition in bookmarks if partition in starts and partition in ends]
+
+    fitting = {
+        partition: bookmark
+        for partition in present
+        if (bookmark := bookmarks[partition])
+        and bookmark.topic_id in ("?", topic_ids[partition.topic])
+        and bookmark.offset <= ends[partition]
+    }
+    last_records = {
+        partition: range(bookmark.last_offset, bookmark.last_offset + 1)
+        for partition, bookmark in fitting.items()
+        if bookmark.last_offset >= starts[partition]
+    }
+    for record in await read_spans(settings, last_records):
+        partition = Partition(record.topic, record.partition)
+        if checksum(record) != fitting[partition].last_checksum:
+            del fitting[partition]
+
+    steps = []
+    for partition in present:
+        if bookmarks[partition] and partition not in fitting:
+            log.warning(
+                "%s no longer holds the records that were read. Reading it from its start.", partition
+            )
+        bookmark = fitting.get(partition, Bookmark(0))
+        lost = max(0, starts[partition] - bookmark.offset)
+        after = bookmark._replace(offset=bookmark.offset + lost, topic_id=topic_ids[partition.topic])
+        if lost:
+            log.warning("Kafka dropped %d records of %s before they were read.", lost, partition)
+        steps.append(Step(partition, bookmarks[partition], after, lost))
+    return steps

@@ -1,0 +1,22 @@
+"""The topics of one namespace."""
+
+import re
+
+from stream_app.messages import EVENT_TYPES
+
+
+class Topics:
+    def __init__(self, namespace: str) -> None:
+        self.event_types = {f"{namespace}.{name}": event_type for name, event_type in EVENT_TYPES.items()}
+        self.inputs = list(self.event_types)
+        self.ratings, self.feedback, self.items, self.users = self.inputs
+        self.requests = f"{namespace}.recommend-requests"
+        self.replies = f"{namespace}.recommendations"
+        self.dead_letters = f"{namespace}.dead-letters"
+        self.all = [*self.inputs, self.requests, self.replies, self.dead_letters]
+
+    def may_reply_to(self, topic: str) -> bool:
+        """Whether the name is one that a request may give. Others would let it write to any topic."""
+        return len(topic) < 250 and bool(
+            re.fullmatch(rf"{re.escape(self.replies)}(\.[\w.-]*)?", topic, re.ASCII)
+        )

@@ -1,0 +1,100 @@
+"""The asyncio client."""
+
+import asyncio
+from collections.abc import Awaitable
+from contextlib import AsyncExitStack
+from typing import Any, Self, Unpack
+
+import msgspec
+
+from stream_app.broker.publisher import Publisher
+from stream_app.changes import ChangeBuilder, now
+from stream_app.client.inbox import Inbox
+from stream_app.client.outbox import Outbox
+from stream_app.errors import Unavailable
+from stream_app.messages import Event, Reply, Request, build, check_size
+from stream_app.query import query_of
+from stream_app.scale import WIDEST_SCALE
+from stream_app.settings import Settings
+from stream_app.verbs import RequestFields, Verbs
+
+
+class Client(Verbs[Awaitable[None], Awaitable[Reply]]):
+    """Talks to a running system through Kafka, and may be shared by any number of tasks.
+
+        async with Client() as client:
+            await client.rate("ann", "dune", 5)
+            reply = await client.recommend("ann", n=5)
+
+    An event's call returns once Kafka has acknowledged it, so the next `fresh` reply reflects it. A rating is
+    checked against the scale here only if the settings name one; otherwise one outside it is a dead letter.
+
+    `timeout` is the seconds to wait for a reply. Replies are read from `reply_to`, an existing topic that a
+    busy service can keep to itself, or else from the shared one. Other keywords are settings.
+    """
+
+    def __init__(
+        self,
+        settings: Settings | None = None,
+        *,
+        timeout: float = 10.0,
+        reply_to: str | None = None,
+        **overrides: Any,
+    ) -> None:
+        self.settings = settings.changed(**overrides) if settings else Settings.load(**overrides)
+        self._timeout, self._reply_to = timeout, reply_to
+        self._scale = self.settings.scale if self.settings.names_scale else WIDEST_SCALE
+        self._connections = AsyncExitStack()
+        self._connecting = asyncio.Lock()
+        self._outbox: Outbox | None = None
+        self._inbox: Inbox | None = None
+
+    async def __aenter__(self) -> Self:
+        await self._open_outbox()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        self._outbox = self._inbox = None
+        await self._connections.aclose()
+
+    async def _send(self, event: Event) -> None:
+        ChangeBuilder(self._scale).add(event, now())
+        outbox = self._outbox or await self._open_outbox()
+        await outbox.send(*outbox.publisher.record_of(event))
+
+    async def recommend(self, user_id: str | int | None = None, **fields: Unpack[RequestFields]) -> Reply:
+        request = build({"request_id": 0, "user_id": user_id, **fields}, Request)
+        query = query_of(request)
+        outbox = self._outbox or await self._open_outbox()
+        inbox = self._inbox or await self._open_inbox()
+        request.timeout_ms, request.reply_to = 1000 * self._timeout, self._reply_to
+        with inbox.expecting() as (request.request_id, reply):
+            key = (query.user_id or str(request.request_id)).encode()
+            await outbox.send(
+                outbox.publisher.topics.requests, (key, check_size(msgspec.json.encode(request)))
+            )
+            try:
+                return await asyncio.wait_for(reply, self._timeout)
+            except TimeoutError:
+                raise Unavailable(
+                    f"no serve worker answered within {self._timeout:g} s. "
+                    "Start one with `stream-app up` or `stream-app worker serve`."
+                ) from None
+
+    async def _open_outbox(self) -> Outbox:
+        async with self._connecting:
+            if not self._outbox:
+                self._outbox = Outbox(await self._connections.enter_async_context(Publisher(self.settings)))
+            return self._outbox
+
+    async def _open_inbox(self) -> Inbox:
+        """Put off until the first request, so that a client that only sends events reads no replies."""
+        async with self._connecting:
+            if not self._inbox:
+                self._inbox = await self._connections.enter_async_context(
+                    Inbox(self.settings, self._reply_to)
+                )
+            return self._inbox

@@ -1,0 +1,57 @@
+"""The client for code without asyncio."""
+
+import asyncio
+import os
+import threading
+from collections.abc import Callable, Coroutine
+from typing import Any, Self, TypeVar, Unpack
+
+from stream_app.client.asynchronous import Client
+from stream_app.messages import Event, Reply
+from stream_app.settings import Settings
+from stream_app.verbs import RequestFields, Verbs
+
+Result = TypeVar("Result")
+
+
+class BlockingClient(Verbs[None, Reply]):
+    """`Client` on a thread of its own, with the same arguments. Any number of threads may share one.
+
+    It connects on first use in each process, so a web application can make it before its server forks.
+    """
+
+    def __init__(self, settings: Settings | None = None, **options: Any) -> None:
+        self.settings = Client(settings, **options).settings
+        self._options = options
+        self._lock = threading.Lock()
+        self._by_process: dict[int, tuple[Client, asyncio.AbstractEventLoop, threading.Thread]] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if running := self._by_process.pop(os.getpid(), None):
+            client, loop, thread = running
+            asyncio.run_coroutine_threadsafe(client.close(), loop).result()
+            loop.call_soon_threadsafe(loop.stop)
+            thread.join()
+            loop.close()
+
+    def _send(self, event: Event) -> None:
+        self._run(lambda client: client._send(event))
+
+    def recommend(self, user_id: str | int | None = None, **fields: Unpack[RequestFields]) -> Reply:
+        return self._run(lambda client: client.recommend(user_id, **fields))
+
+    def _run(self, call: Callable[[Client], Coroutine[Any, Any, Result]]) -> Result:
+        with self._lock:
+            if os.getpid() not in self._by_process:
+                loop = asyncio.new_event_loop()
+                thread = threading.Thread(target=loop.run_forever, name="stream-app client", daemon=True)
+                thread.start()
+                self._by_process[os.getpid()] = Client(self.settings, **self._options), loop, thread
+            client, loop, _ = self._by_process[os.getpid()]
+        return asyncio.run_coroutine_threadsafe(call(client), loop).result()

@@ -1,0 +1,1 @@
+"""Jobs on a running system: status, import, export and restore."""

@@ -1,0 +1,116 @@
+"""How much the system knows, and how far behind it is."""
+
+import asyncio
+import time
+from collections.abc import Callable
+
+import msgspec
+
+from stream_app.broker.cluster import Cluster
+from stream_app.broker.horizon import Horizon, find_horizon
+from stream_app.changes import SECOND
+from stream_app.errors import Unavailable
+from stream_app.settings import Settings
+from stream_app.store.connection import Connection
+from stream_app.store.overview import Overview, Progress, read_overview
+
+_POLL = 0.02
+# Long enough for a worker that is being restarted to check in.
+_PATIENCE = 10.0
+
+
+class Status(msgspec.Struct):
+    users: int
+    items: int
+    ratings: int
+    # Records on the input topics that Redis does not hold yet.
+    lag: int
+    stale_rows: int
+    # Seconds since the oldest change that a similarity row does not reflect.
+    row_lag: float
+    dead_letters: int
+    # Records that Kafka dropped before Redis held them.
+    lost_records: int
+    scale: str
+    learn_workers: int
+    serve_workers: int
+
+
+class Monitor:
+    def __init__(self, settings: Settings, redis: Connection, cluster: Cluster) -> None:
+        self._settings, self._redis, self._cluster = settings, redis, cluster
+
+    async def status(self) -> Status:
+        overview = await read_overview(self._redis)
+        return self._status(overview, await find_horizon(self._cluster, overview.bookmarks))
+
+    async def wait_until_learned(self, on_progress: Callable[[Status], None] | None = None) -> Status:
+        """Return once Redis, the rows and the serve workers reflect every event sent before the call."""
+        overview = await read_overview(self._redis)
+        horizon = await find_horizon(self._cluster, overview.bookmarks)
+        learner_seen = time.monotonic()
+
+        async def wait_until(is_done: Callable[[Overview], bool]) -> Overview:
+            nonlocal learner_seen
+            while not is_done(latest := await read_overview(self._redis)):
+                if latest.workers["learn"]:
+                    learner_seen = time.monotonic()
+                elif time.monotonic() - learner_seen > _PATIENCE:
+                    raise Unavailable(
+                        "no learn worker is running, so events wait in Kafka. "
+                        "Start one with `stream-app up` or `stream-app worker learn`."
+                    )
+                if on_progress:
+                    on_progress(self._status(latest, horizon))
+                await asyncio.sleep(_POLL)
+            return latest
+
+        stored = await wait_until(lambda now: horizon.lag(now.bookmarks) == 0)
+        computed = await wait_until(lambda now: self._rows_clean_at(now) >= stored.changed_at)
+        await wait_until(lambda now: all(at >= computed.head for at in now.workers["serve"] if at))
+        return await self.status()
+
+    def _reports(self, overview: Overview) -> list[Progress | None]:
+        """Each ratings partition's report, unless it is from before partitions were added."""
+        count = len(self._cluster.layouts[self._cluster.topics.ratings].leaders)
+        reports = map(overview.progress.get, range(count))
+        return [report if report and report.partition_count == count else None for report in reports]
+
+    def _rows_clean_at(self, overview: Overview) -> int:
+        return min(report.clean_at if report else 0 for report in self._reports(overview))
+
+    def _status(self, overview: Overview, horizon: Horizon) -> Status:
+        # A worker files the same report under each of its partitions.
+        reports = {tuple(report.partitions): report for report in self._reports(overview) if report}.values()
+        newest = max(overview.progress.values(), key=lambda report: report.position, default=None)
+        stale_rows = sum(report.stale_rows for report in reports)
+        stale_since = [report.stale_since for report in reports if report.stale_since]
+        if self._rows_clean_at(overview) < overview.changed_at:
+            # Their owner has not yet counted the rows that the last changes touch.
+            stale_rows = max(stale_rows, 1)
+            stale_since.append(overview.changed_at)
+        return Status(
+            users=newest.users if newest else 0,
+            items=newest.items if newest else 0,
+            ratings=newest.ratings if newest else 0,
+            lag=horizon.lag(overview.bookmarks),
+            stale_rows=stale_rows,
+            row_lag=round((overview.now - min([overview.now, *stale_since])) / SECOND, 3),
+            dead_letters=overview.dead_letters,
+            lost_records=overview.lost_records,
+            scale=str(overview.scale or self._settings.scale),
+            learn_workers=len(overview.workers["learn"]),
+            serve_workers=len(overview.workers["serve"]),
+        )
+
+
+async def read_status(settings: Settings) -> Status:
+    async with Connection(settings) as redis, Cluster(settings) as cluster:
+        return await Monitor(settings, redis, cluster).status()
+
+
+async def wait_until_learned(
+    settings: Settings, on_progress: Callable[[Status], None] | None = None
+) -> Status:
+    async with Connection(settings) as redis, Cluster(settings) as cluster:
+        return await Monitor(settings, redis, cluster).wait_until_learned(on_progress)

@@ -1,0 +1,97 @@
+"""The connection to Redis, its scripts, and what its failures mean."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from hashlib import sha1
+from importlib.resources import files
+from typing import Any, Self
+
+from redis import exceptions
+from redis.asyncio import Redis
+from redis.asyncio.retry import Retry
+from redis.backoff import NoBackoff
+
+from stream_app.errors import StreamAppError, Unavailable
+from stream_app.settings import Settings
+from stream_app.store.layout import Keys
+
+TIMEOUT = 5.0
+# Replies of a Redis that is busy with a script, cannot save, or has become a replica.
+_PASSING_REFUSALS = ("BUSY", "MISCONF", "MASTERDOWN", "NOREPLICAS", "UNBLOCKED")
+
+
+class Connection:
+    """Sends commands as they are written, and returns Redis's replies as plain bytes, numbers and lists."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.keys = Keys(settings.namespace)
+        try:
+            # Retries are left to the caller, which knows what may be repeated.
+            self._redis = Redis.from_url(
+                settings.redis.get_secret_value(),
+                protocol=2,
+                retry=Retry(NoBackoff(), 0),
+                socket_timeout=TIMEOUT,
+                socket_connect_timeout=TIMEOUT,
+            )
+        except ValueError:
+            raise StreamAppError("bad setting redis: the URL cannot be read") from None
+        self._redis.response_callbacks.clear()
+        place = self._redis.connection_pool.connection_kwargs
+        self.address = place.get("path") or f"{place.get('host', 'localhost')}:{place.get('port', 6379)}"
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._redis.aclose()
+
+    async def call(self, *command: Any) -> Any:
+        with self._errors():
+            return await self._redis.execute_command(*command)
+
+    async def run(self, script: str, *arguments: Any) -> Any:
+        source, digest = _script(script)
+        with self._errors():
+            try:
+                return await self._redis.execute_command("EVALSHA", digest, 0, self.keys.prefix, *arguments)
+            except exceptions.NoScriptError:
+                return await self._redis.execute_command("EVAL", source, 0, self.keys.prefix, *arguments)
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        redis = f"Redis at {self.address}"
+        try:
+            yield
+        except exceptions.AuthenticationError:
+            raise StreamAppError(
+                f"{redis} refused the login. Check the password in STREAM_APP_REDIS."
+            ) from None
+        except exceptions.OutOfMemoryError:
+            raise Unavailable(f"{redis} is full. Raise its maxmemory.", "Redis") from None
+        except (exceptions.BusyLoadingError, exceptions.ReadOnlyError) as error:
+            raise Unavailable(f"{redis} is not ready: {error}", "Redis") from None
+        except (exceptions.ConnectionError, exceptions.TimeoutError) as error:
+            advice = "Start it with `stream-app up`, or set STREAM_APP_REDIS."
+            if "CERTIFICATE_VERIFY_FAILED" in str(error):
+                advice = "Its certificate is not trusted: add ?ssl_ca_certs=FILE to STREAM_APP_REDIS."
+            raise Unavailable(f"{redis} cannot be reached. {advice}", "Redis") from error
+        except exceptions.ResponseError as error:
+            if str(error).startswith(_PASSING_REFUSALS):
+                raise Unavailable(f"{redis} is not ready: {error}", "Redis") from None
+            raise StreamAppError(f"{redis} refused: {error}") from error
+
+
+def pairs(flat: list[Any]) -> dict[Any, Any]:
+    """A hash, from the way that Redis lists one."""
+    return dict(zip(flat[::2], flat[1::2], strict=True))
+
+
+@cache
+def _script(name: str) -> tuple[str, str]:
+    folder = files(__package__) / "scripts"
+    # The flags must stay on the first line. They make a script refuse a full Redis before it writes anything.
+    flags, _, body = (folder / f"{name}.lua").read_text("utf-8").partition("\n")
+    source = "\n".join([flags, (folder / "prelude.lua").read_text("utf-8"), body])
+    return source, sha1(source.encode(), usedforsecurity=False).hexdigest()

@@ -1,0 +1,92 @@
+"""Following the log of what changed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import compress
+
+import msgspec
+
+from stream_app.bookmark import Bookmark, Partition
+from stream_app.changes import Changes, Opinions
+from stream_app.scale import Scale
+from stream_app.store.connection import Connection, pairs
+from stream_app.store.layout import ITEM_HASH
+
+_ENTRIES_AT_ONCE = 32
+_IDLE_CHECK_MS = 1_000
+
+_changes = msgspec.msgpack.Decoder(Changes)
+
+
+class LogBroken(Exception):
+    """The log does not go on from where the follower stands: it was trimmed, flushed or put back."""
+
+
+@dataclass(slots=True)
+class Entry:
+    """One of: a batch with the bookmarks that it reached, new rows of a measure, or the scale."""
+
+    position: int
+    changes: Changes | None = None
+    bookmarks: dict[Partition, Bookmark] = field(default_factory=dict)
+    measure: str | None = None
+    item_hashes: list[int] = field(default_factory=list)
+    scale: Scale | None = None
+
+
+class Follower:
+    def __init__(self, redis: Connection, position: int) -> None:
+        self._redis = redis
+        self.position = position
+        self._idle = True
+
+    async def read(self) -> Iterator[Entry]:
+        """The next entries, or none after a second. `position` moves as they are taken."""
+        keys = self._redis.keys
+        # Read first, so that a head that is not ours must be followed by an entry that is.
+        head = int(await self._redis.call("HGET", keys.meta, "head") or 0) if self._idle else self.position
+        self._idle = True
+        wait = ("BLOCK", _IDLE_CHECK_MS) if head == self.position else ()
+        found = await self._redis.call(
+            "XREAD", "COUNT", _ENTRIES_AT_ONCE, *wait, "STREAMS", keys.log, self.position
+        )
+        if not found:
+            if head != self.position:
+                raise LogBroken
+            return iter(())
+        self._idle = False
+        return (self._next_entry(int(entry_id[:-2]), pairs(flat)) for entry_id, flat in found[0][1])
+
+    def _next_entry(self, position: int, fields: dict[bytes, bytes]) -> Entry:
+        if int(fields[b"previous"]) != self.position:
+            raise LogBroken
+        self.position = position
+        if b"changes" in fields:
+            return _batch_entry(position, _changes.decode(fields[b"changes"]), fields[b"outcome"])
+        if b"measure" in fields:
+            hashes = [item_hash for (item_hash,) in ITEM_HASH.iter_unpack(fields[b"item_hashes"])]
+            return Entry(position, measure=fields[b"measure"].decode(), item_hashes=hashes)
+        return Entry(position, scale=Scale.parse(fields[b"scale"].decode()))
+
+
+def _batch_entry(position: int, changes: Changes, outcome: bytes) -> Entry:
+    """The batch as Redis applied it: the script logs it whole, with a note of what lost to newer values."""
+    steps, refused_opinions, refused_facts, erasure_times = msgspec.msgpack.decode(outcome)
+    if refused_opinions:
+        columns = msgspec.structs.astuple(changes.opinions)
+        kept = _all_but(refused_opinions, len(columns[0]))
+        changes.opinions = Opinions(*(list(compress(column, kept)) for column in columns))
+    if refused_facts:
+        changes.facts = list(compress(changes.facts, _all_but(refused_facts, len(changes.facts))))
+    for erasure, time in zip(changes.erasures, erasure_times, strict=True):
+        erasure.time = time
+    return Entry(
+        position, changes, {Partition.parse(name): Bookmark.parse(after) for name, _, after in steps}
+    )
+
+
+def _all_but(refused: list[int], length: int) -> list[bool]:
+    kept = [True] * length
+    for index in refused:
+        kept[index] = False
+    return kept

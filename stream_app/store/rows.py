@@ -1,0 +1,32 @@
+"""Storing and reading similarity rows."""
+
+from collections.abc import AsyncIterator, Sequence
+
+import msgspec
+
+from stream_app.store.connection import Connection
+from stream_app.store.layout import ITEM_HASH
+from stream_app.store.overview import Progress
+from stream_app.store.snapshot import scan_hash
+
+# Item hashes, and the packed row of each.
+PackedRows = tuple[list[int], list[bytes]]
+
+
+async def store_rows(redis: Connection, measure: str, rows: PackedRows, progress: Progress) -> None:
+    """Store rows that were computed at `progress.position`, and the progress with them."""
+    arguments = [
+        part for item_hash, row in zip(*rows, strict=True) for part in (ITEM_HASH.pack(item_hash), row)
+    ]
+    report, partitions = msgspec.json.encode(progress), msgspec.msgpack.encode(progress.partitions)
+    await redis.run("put_rows", measure, progress.position, report, partitions, *arguments)
+
+
+async def read_rows(redis: Connection, measure: str, item_hashes: Sequence[int]) -> PackedRows:
+    stored = await redis.call("HMGET", redis.keys.rows(measure), *map(ITEM_HASH.pack, item_hashes))
+    return list(item_hashes), [row or b"" for row in stored]
+
+
+async def scan_rows(redis: Connection, measure: str) -> AsyncIterator[PackedRows]:
+    async for stored in scan_hash(redis, redis.keys.rows(measure)):
+        yield [ITEM_HASH.unpack(field)[0] for field in stored], list(stored.values())
