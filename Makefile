@@ -1,0 +1,41 @@
+# Needs only Python 3.11 to 3.13 and make. `make PYTHON=/path/to/python install` picks the interpreter.
+SUITABLE = import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 13))
+PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11; do \
+	$$python -c '$(SUITABLE)' 2>/dev/null && echo $$python && break; done)
+BIN = .venv/bin
+
+.PHONY: install demo test lint bench quality
+.NOTPARALLEL:
+
+install: .venv/.installed
+
+demo: .venv/.installed
+	$(BIN)/stream-app demo $(ARGS)
+
+test: .venv/.installed-dev
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.installed-dev .venv/.installed-peers
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+quality: .venv/.installed-peers
+	$(BIN)/python -m benchmarks.quality $(ARGS)
+
+$(BIN)/pip:
+	$(or $(PYTHON),$(error Python 3.11 to 3.13 is needed; name one with PYTHON=/path/to/python)) -m venv .venv
+
+.venv/.installed: pyproject.toml | $(BIN)/pip
+	@echo "Installing into .venv, which takes a minute the first time"
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+.venv/.installed-%: pyproject.toml | $(BIN)/pip
+	@echo "Installing the $* extra into .venv, which takes a minute the first time"
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	@touch .venv/.installed $@
