@@ -27,7 +27,8 @@ def open_delimited(path: Path, first_lines: list[str], columns: Columns, options
 
 def _batch(split: Rows, layout: Layout) -> Batch:
     lines, rows, problems = split
-    if set(map(len, rows)) == {layout.width}:
+    widths = layout.widths
+    if set(map(len, rows)) == widths == {layout.width}:
         cells = _columns(rows, layout)
         heading = layout.header[layout.places["item"]] if layout.header else ""
         if all(cells["item"]) and heading not in cells["item"]:
@@ -35,14 +36,14 @@ def _batch(split: Rows, layout: Layout) -> Batch:
     kept = {}
     for line, row in zip(lines, rows, strict=True):
         stripped = [cell.strip() for cell in row]
-        # The header comes again where files were joined.
+        # The header comes first, and again where files were joined.
         if not any(stripped) or stripped == layout.header:
             continue
-        if len(row) == layout.width or len(row) == len(layout.header or ()):
+        if len(row) in widths and not any(stripped[min(widths) :]):
             kept[line] = row
         else:
             text = shown(layout.separator.join(row))
-            problems[line] = f"{text} has {len(row)} cells where {layout.width} are expected"
+            problems[line] = f"{text} should have {min(widths)} cells, not {len(row)}"
     return Batch(list(kept), dict(_columns(list(kept.values()), layout)), problems)
 
 

@@ -1,6 +1,7 @@
 """A catalogue file, as checked item events. An empty cell leaves its field as it is."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -29,7 +30,7 @@ class ItemsFile:
     """Each iteration reads the file anew, in bounded memory, and raises by its end if the file is bad."""
 
     def __init__(self, path: Path, options: ReadOptions = DEFAULTS) -> None:
-        self._path, self._options = path, options
+        self.path, self._options = path, options
         with naming(path):
             columns = Columns(ITEMS, options.columns)
             self._table = open_table(path, columns, options)
@@ -40,7 +41,7 @@ class ItemsFile:
 
     def __iter__(self) -> Iterator[list[ItemEvent]]:
         self.tally = tally = Tally()
-        with naming(self._path):
+        with naming(self.path):
             for batch in self._table.batches():
                 blank = [""] * len(batch.lines)
                 fields = (batch.cells.get(role, blank) for role in ("title", "categories", "available"))
@@ -67,7 +68,7 @@ def _event(row: tuple[str, float, Cell, Cell, Cell]) -> ItemEvent:
     if title != "":
         if not isinstance(title, str | None):
             raise BadCell(f"the title {shown(title)} is not text")
-        fields["title"] = title
+        fields["title"] = title and unicodedata.normalize("NFC", title.strip())
     if categories != "":
         fields["categories"] = _paths(categories)
     if available not in ("", None):

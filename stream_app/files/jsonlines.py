@@ -1,4 +1,4 @@
-"""JSON Lines: one object a line. Each object is matched by its own keys, since any may leave a field out."""
+"""JSON Lines: one object a line. Optional fields are looked for in each object, since any may lack them."""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -24,11 +24,16 @@ def open_json_lines(path: Path, first_lines: list[str], columns: Columns, option
     if not names:
         raise BadFile("JSON must be one whole object a line (JSON Lines); `jq -c` writes that")
     places = columns.in_header(names)
-    numbered = {role: names[place] for role, place in places.items() if columns.is_chosen(role)}
+    # An object without its "rating" is bad, even if it has a "score".
+    fixed = {
+        role: names[place]
+        for role, place in places.items()
+        if role in columns.kind.required or columns.is_chosen(role)
+    }
 
     @lru_cache(maxsize=64)
     def keys_of_roles(*keys: str) -> list[str | None]:
-        found = {role: keys[place] for role, place in columns.by_name(keys).items()} | numbered
+        found = {role: keys[place] for role, place in columns.by_name(keys).items()} | fixed
         return [found.get(role) for role in roles]
 
     def batches() -> Iterator[Batch]:

@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from stream_app.files.columns import RATINGS, Columns
+from stream_app.files.numbers import is_number
 from stream_app.files.splitting import SPACE, split_rows
 from stream_app.files.table import BadFile, shown
 
@@ -12,7 +13,8 @@ SAMPLE_LINES = 200
 _MAX_ROWS_ABOVE_HEADER = 50
 _SEPARATORS = ("::", "\t", ";", ",", "|", SPACE)
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": SPACE}
-_NUMBER = re.compile(r"[-+−]?[\d.,]*\d([eE][-+]?\d+)?")
+_COMMENT = re.compile(r"(#+|%|//)( |$)")
+_LIKE_DATA = re.compile(r"^[\d\s.]+$|::|\t|[;,|]\S")
 
 # The rows that are not blank, by line, with their cells stripped.
 Sample = dict[int, list[str]]
@@ -25,6 +27,11 @@ class Layout:
     first_line: int
     width: int
     places: dict[str, int]
+
+    @property
+    def widths(self) -> set[int]:
+        """The header and the rows may differ by separators at their end."""
+        return {self.width, len(self.header)} if self.header else {self.width}
 
 
 def find_layout(lines: list[str], columns: Columns, separator: str | None) -> Layout:
@@ -50,16 +57,18 @@ def find_layout(lines: list[str], columns: Columns, separator: str | None) -> La
 
 
 def _sample(lines: list[str], separator: str) -> Sample:
-    return {
-        line: [cell.strip() for cell in row]
-        for numbers, rows, _ in split_rows([(1, lines)], separator)
-        for line, row in zip(numbers, rows, strict=True)
-        if any(map(str.strip, row))
-    }
+    found: Sample = {}
+    for numbers, rows, problems in split_rows([(1, lines)], separator):
+        found |= dict(zip(numbers, rows, strict=True))
+        # Kept, or a badly quoted first row would be passed over like a title.
+        found |= {line: lines[line - 1].split(separator) for line in problems}
+    stripped = {line: [cell.strip() for cell in found[line]] for line in sorted(found)}
+    return {line: row for line, row in stripped.items() if any(row)}
 
 
 def _is_header(row: list[str], columns: Columns) -> bool:
-    return columns.count_named(row) >= 2
+    # Two names are not enough beside a number, as when the user "reader" gives the item "book" a 4.
+    return columns.count_named(row) >= 2 + any(map(is_number, row))
 
 
 def _heads_a_table(sample: Sample, line: int) -> bool:
@@ -79,26 +88,26 @@ def _under_header(separator: str, sample: Sample, line: int, columns: Columns) -
             raise BadFile(
                 f"line {number} looks like data, but the header is on line {line}; move it to the top"
             )
-    # The header and the rows may differ by a separator at their end.
     below = [row for number, row in sample.items() if number > line]
     width = _usual_width(below) if below else len(header)
     if any(header[width:]) or any(any(row[len(header) :]) for row in below) or width <= max(places.values()):
         width = len(header)
-    return Layout(separator, header, line + 1, width, places)
+    return Layout(separator, header, line, width, places)
 
 
 def _could_be_data(row: list[str], width: int, places: dict[str, int]) -> bool:
-    if len(row) != width or row[0].startswith("# ") or width <= max(places.values()):
+    if len(row) != width or _COMMENT.match(row[0]) or width <= max(places.values()):
         return False
     if "rating" in places:
-        return bool(row[places["user"]] and row[places["item"]] and _NUMBER.fullmatch(row[places["rating"]]))
+        return bool(row[places["user"]] and row[places["item"]] and is_number(row[places["rating"]]))
     return all(row[place] for place in places.values())
 
 
 def _without_titles(sample: Sample) -> Sample:
-    """The rows from the first that is neither a comment nor a lone cell."""
+    """The rows from the first that is neither a comment nor a title: a lone cell that is not like data."""
     for line, row in sample.items():
-        if sum(map(bool, row)) > 1 and not re.match(r"(#|%|//)( |$)", row[0]):
+        is_title = sum(map(bool, row)) == 1 and not _LIKE_DATA.search("".join(row))
+        if not is_title and not _COMMENT.match(row[0]):
             return {number: row for number, row in sample.items() if number >= line}
     return {}
 
@@ -131,7 +140,7 @@ def _by_position(separator: str, sample: Sample, columns: Columns) -> Layout:
 
 
 def _is_unknown_header(first: list[str], rows: list[list[str]], columns: Columns) -> bool:
-    if any(_NUMBER.fullmatch(cell) for cell in first):
+    if any(map(is_number, first)):
         return False
     if columns.kind is RATINGS:
         return not any(re.search(r"\d", cell) for cell in first[:2]) or bool(columns.count_named(first))

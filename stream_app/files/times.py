@@ -89,7 +89,10 @@ class Times:
             return microseconds(moments["ymd"])
         orders = [order for order in self._orders if order in moments]
         if not orders:
-            raise BadCell(f"the date {shown(text)} is not in the order of the others, {self._orders[0]}")
+            misfit = f"the date {shown(text)} is not in the order of the others, {self._orders[0]}"
+            if self._options.date_order:
+                raise BadCell(misfit)
+            raise Ambiguous(f"{misfit}; write all dates one way, or give --date-order")
         if len({moments[order] for order in orders}) > 1:
             choices = " or ".join(f"{order} for {moments[order][:10]}" for order in orders)
             raise Ambiguous(

@@ -1,0 +1,144 @@
+"""Importing a file: check all of it, publish it, and wait until it is learned.
+
+Every event carries its own time, so the same file always makes the same events. An import that was
+interrupted is finished by running it again.
+"""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import msgspec
+
+from stream_app.broker.publisher import Publisher, Record
+from stream_app.errors import StreamAppError, Unavailable
+from stream_app.files.items import ItemsFile
+from stream_app.files.options import DEFAULTS, ReadOptions
+from stream_app.files.ratings import RatingsFile
+from stream_app.messages import RatingEvent
+from stream_app.operations.scale import current_scale
+from stream_app.operations.status import Status, wait_until_learned
+from stream_app.scale import Scale
+from stream_app.settings import Settings
+
+# Records wait for Kafka's acknowledgement together, this many at a time.
+_RECORDS_AT_ONCE = 16_000
+
+
+class Progress(NamedTuple):
+    stage: Literal["checking", "publishing", "learning"]
+    done: int
+    total: int | None
+
+
+OnProgress = Callable[[Progress], None]
+
+
+class Imported(msgspec.Struct):
+    rows: int
+    """Good rows: published, unless it was a dry run."""
+    bad_rows: int
+    unrated_rows: int
+    undated_rows: int
+    removals: int
+    first_problem: str | None
+    columns: dict[str, str]
+    """The column that was read for each role."""
+    scale: str | None = None
+    """The scale that ratings were checked against."""
+    status: Status | None = None
+    """The system once all was learned."""
+
+
+async def import_ratings(
+    settings: Settings,
+    path: Path,
+    options: ReadOptions = DEFAULTS,
+    *,
+    dry_run: bool = False,
+    on_progress: OnProgress | None = None,
+) -> Imported:
+    scale = await (_scale_for_dry_run(settings) if dry_run else current_scale(settings))
+    file = RatingsFile(path, options, scale)
+    imported = await _import(settings, file, dry_run, on_progress or _ignore)
+    imported.scale = str(scale)
+    return imported
+
+
+async def import_items(
+    settings: Settings,
+    path: Path,
+    options: ReadOptions = DEFAULTS,
+    *,
+    dry_run: bool = False,
+    on_progress: OnProgress | None = None,
+) -> Imported:
+    return await _import(settings, ItemsFile(path, options), dry_run, on_progress or _ignore)
+
+
+async def _import(
+    settings: Settings, file: RatingsFile | ItemsFile, dry_run: bool, report: OnProgress
+) -> Imported:
+    version = _version(file.path)
+    for _ in file:
+        report(Progress("checking", file.tally.rows, None))
+        await asyncio.sleep(0)  # Lets Ctrl-C in.
+    imported = Imported(**asdict(file.tally), columns=file.columns)
+    total = imported.rows
+    report(Progress("checking", total, total))
+    if dry_run:
+        return imported
+
+    async with Publisher(settings) as publisher:
+        topic = publisher.topics.ratings if isinstance(file, RatingsFile) else publisher.topics.items
+        for records in _records(file):
+            if _version(file.path) != version:
+                raise StreamAppError(
+                    f"{file.path} changed during the import; run it again when it is complete"
+                )
+            # One call at a time keeps each user's rows in order, and so the later row wins a tie.
+            await publisher.publish_by_key(topic, records)
+            report(Progress("publishing", file.tally.rows, total))
+
+    imported.status = await wait_until_learned(
+        settings, lambda status: report(Progress("learning", max(0, total - status.lag), total))
+    )
+    return imported
+
+
+def _records(file: RatingsFile | ItemsFile) -> Iterator[list[Record]]:
+    encode = msgspec.json.Encoder().encode
+    if isinstance(file, ItemsFile):
+        for events in file:
+            yield [(str(event.item_id).encode(), encode(event)) for event in events]
+        return
+    records: list[Record] = []
+    for rows in file:
+        records += zip(map(str.encode, rows.user_ids), map(encode, map(RatingEvent, *rows)), strict=True)
+        if len(records) >= _RECORDS_AT_ONCE:
+            yield records
+            records = []
+    if records:
+        yield records
+
+
+async def _scale_for_dry_run(settings: Settings) -> Scale:
+    """A file can be checked before anything runs."""
+    if not settings.names_scale:
+        with suppress(Unavailable):
+            return await current_scale(settings)
+    return settings.scale
+
+
+def _version(path: Path) -> tuple[int, int] | None:
+    with suppress(OSError):
+        stat = path.stat()
+        return stat.st_size, stat.st_mtime_ns
+    return None
+
+
+def _ignore(_: Progress) -> None:
+    pass
