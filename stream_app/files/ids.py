@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 from stream_app.files.table import BadCell, BadFile, Batch, Cell, shown
 from stream_app.messages import MAX_ID_BYTES, id_text
@@ -9,7 +10,8 @@ from stream_app.messages import MAX_ID_BYTES, id_text
 # UTF-8 takes at most four bytes for a character.
 _SURELY_SHORT = MAX_ID_BYTES // 4
 _ROUNDED = re.compile(r"\d([.,]\d+)?[eE]\+\d\d")
-_FORMATTED = re.compile(r"\d+[.,]0+|\d{1,3}(,\d{3})+|\d{1,3}(\s\d{3})+|\d{1,3}(\.\d{3}){2,3}")
+# With decimals, and with thousands in groups.
+_NUMBER_FORMATS = re.compile(r"\d+[.,]0+"), re.compile(r"\d{1,3}([.,\s]\d{3})*")
 _TOTALS = frozenset({"Total", "TOTAL", "Totals", "Grand Total", "Grand total"})
 
 
@@ -19,19 +21,18 @@ class Ids:
     def __init__(self, role: str, as_written: bool) -> None:
         self._role = role
         self._as_written = as_written
-        self._is_first_batch = True
+        self._is_judged = as_written
 
     def read(self, batch: Batch) -> Sequence[str]:
         cells = batch.cells[self._role]
-        if self._is_first_batch and cells and not self._as_written:
-            self._is_first_batch = False
-            self._refuse_formatted(batch)
-        try:
-            is_plain = "+" not in "".join(cells) and all(cells) and _TOTALS.isdisjoint(cells)
-            if is_plain and max(map(len, cells), default=0) <= _SURELY_SHORT:
+        with suppress(TypeError):  # Some cell is not text.
+            longest, joined = max(map(len, cells), default=0), "".join(cells)
+            # Numbers below 1,000 show no sign of being grouped, so judgement waits for another id.
+            if not self._is_judged and joined and not (longest <= 3 and joined.isdecimal()):
+                self._is_judged = True
+                self._refuse_formatted(batch)
+            if longest <= _SURELY_SHORT and "+" not in joined and all(cells) and _TOTALS.isdisjoint(cells):
                 return cells
-        except TypeError:
-            pass  # Some cell is not text.
         return batch.convert(self._role, self._read_one)
 
     def _read_one(self, cell: Cell) -> str:
@@ -48,14 +49,12 @@ class Ids:
 
     def _refuse_formatted(self, batch: Batch) -> None:
         """12.0 and 1,234 would not match the 12 and 1234 of other files and events."""
-        cells = [cell for cell in batch.cells[self._role] if isinstance(cell, str) and cell not in _TOTALS]
-        # Numbers below 1,000 show no sign of being grouped.
-        telling = [cell for cell in cells if cell and not (cell.isdecimal() and len(cell) <= 3)]
-        is_mixed = len(telling) < sum(map(bool, cells)) and any(cell[-2:] in (".0", ",0") for cell in telling)
-        if telling and not is_mixed and all(map(_FORMATTED.fullmatch, telling)):
-            line = batch.lines[batch.cells[self._role].index(telling[0])]
-            doubt = self._doubt(telling[0], "a formatted number; save ids as text")
-            raise BadFile(f"{batch.unit} {line}: {doubt}")
+        cells = batch.cells[self._role]
+        ids = [cell for cell in cells if cell and cell not in _TOTALS]
+        for form in _NUMBER_FORMATS:
+            if all(map(form.fullmatch, ids)) and (marked := [each for each in ids if not each.isdecimal()]):
+                doubt = self._doubt(marked[0], "a formatted number; save ids as text")
+                raise BadFile(f"{batch.unit} {batch.lines[cells.index(marked[0])]}: {doubt}")
 
     def _doubt(self, cell: str, likeness: str) -> str:
         return (

@@ -30,7 +30,7 @@ class ItemsFile:
     """Each iteration reads the file anew, in bounded memory, and raises by its end if the file is bad."""
 
     def __init__(self, path: Path, options: ReadOptions = DEFAULTS) -> None:
-        self.path, self._options = path, options
+        self._path, self._options = path, options
         with naming(path):
             columns = Columns(ITEMS, options.columns)
             self._table = open_table(path, columns, options)
@@ -41,7 +41,7 @@ class ItemsFile:
 
     def __iter__(self) -> Iterator[list[ItemEvent]]:
         self.tally = tally = Tally()
-        with naming(self.path):
+        with naming(self._path):
             for batch in self._table.batches():
                 blank = [""] * len(batch.lines)
                 fields = (batch.cells.get(role, blank) for role in ("title", "categories", "available"))

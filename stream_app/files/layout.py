@@ -136,6 +136,8 @@ def _by_position(separator: str, sample: Sample, columns: Columns) -> Layout:
         return _under_header(separator, sample, line, columns)
     if separator == "," and not columns.is_chosen("rating") and columns.kind is RATINGS:
         _refuse_split_decimals(sample)
+    if columns.kind is not RATINGS and not columns.is_chosen("categories"):
+        _refuse_ratings_as_items(sample)
     return Layout(separator, None, line, width, columns.by_position(width))
 
 
@@ -144,7 +146,9 @@ def _is_unknown_header(first: list[str], rows: list[list[str]], columns: Columns
         return False
     if columns.kind is RATINGS:
         return not any(re.search(r"\d", cell) for cell in first[:2]) or bool(columns.count_named(first))
-    if columns.kind.role_of(first[0]) or columns.count_named(first):
+    # "Book" names the item column, but is also a likely category.
+    roles = [columns.kind.role_of(cell) for cell in first]
+    if roles[0] or set(roles) - {None, "item"}:
         return True
     # An item's row needs no number, so the only sign left is an id unlike all the others.
     has_digit = [bool(re.search(r"\d", row[0])) for row in (first, *rows)]
@@ -160,6 +164,14 @@ def _refuse_split_decimals(sample: Sample) -> None:
                     f"line {line}: '{row[2]:.20},5' may be one rating, or a rating and a time; "
                     "put such ratings in quotes, or confirm the columns with --columns user,item,rating,time"
                 )
+
+
+def _refuse_ratings_as_items(sample: Sample) -> None:
+    if all(len(row) > 2 and SPACE not in row[1] and is_number(row[2]) for row in sample.values()):
+        raise BadFile(
+            "this looks like ratings, with a number where the categories should be; "
+            "if it is a catalogue, confirm the columns with --columns item,title,categories"
+        )
 
 
 def _usual_width(rows: list[list[str]]) -> int:

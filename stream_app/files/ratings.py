@@ -34,7 +34,7 @@ class RatingsFile:
     """Each iteration reads the file anew, in bounded memory, and raises by its end if the file is bad."""
 
     def __init__(self, path: Path, options: ReadOptions = DEFAULTS, scale: Scale | None = None) -> None:
-        self.path, self._options, self._scale = path, options, scale
+        self._path, self._options, self._scale = path, options, scale
         with naming(path):
             columns = Columns(RATINGS, options.columns)
             self._table = open_table(path, columns, options)
@@ -46,7 +46,7 @@ class RatingsFile:
     def __iter__(self) -> Iterator[RatingRows]:
         self.tally = tally = Tally()
         fit = _Fit(self._scale)
-        with naming(self.path):
+        with naming(self._path):
             for batch in self._table.batches():
                 users, items = self._users.read(batch), self._items.read(batch)
                 values, seconds = batch.convert("rating", self._read_rating), self._times.read(batch)

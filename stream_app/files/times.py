@@ -34,21 +34,35 @@ class Times:
         cells = batch.cells.get("time")
         if not cells:
             return [UNDATED] * len(batch.lines)
-        return self._all_unix(cells) or batch.convert("time", self._read_one)
-
-    def _all_unix(self, cells: Sequence[Cell]) -> Sequence[float] | None:
-        """The quick way: if the least and the greatest are Unix time in one unit, so are all between."""
+        # Most columns are in one of the two forms that events take, and those are read at a stroke.
+        filled = cells if all(cells) else [cell for cell in cells if cell != ""]
         with suppress(TypeError, ValueError):
-            if "".join(cells).isdecimal():
-                numbers = list(map(int, cells))
-                ends = [min(numbers), max(numbers)]
-                if ends[0] >= _SURELY_UNIX:
-                    seconds = [self._read_one(str(end)) for end in ends]
-                    if seconds == ends:
-                        return numbers
-                    if seconds == [end / 1000 for end in ends]:
-                        return [number / 1000 for number in numbers]
-        return None
+            if seconds := self._all_unix(filled) or self._all_rfc3339(filled):
+                if filled is cells:
+                    return seconds
+                each = iter(seconds)
+                return [next(each) if cell else UNDATED for cell in cells]
+        return batch.convert("time", self._read_one)
+
+    def _all_unix(self, cells: Sequence[str]) -> Sequence[float] | None:
+        """If the least and the greatest are Unix time in one unit, so are all between."""
+        digits = "".join(cells)
+        if not digits.replace(".", "").isdecimal():
+            return None
+        numbers = list(map(float if "." in digits else int, cells))
+        ends = [min(numbers), max(numbers)]
+        if ends[0] < _SURELY_UNIX:
+            return None
+        seconds = [self._read_one(str(end)) for end in ends]
+        if seconds == ends:
+            return numbers
+        return [number / 1000 for number in numbers] if seconds == [end / 1000 for end in ends] else None
+
+    def _all_rfc3339(self, cells: Sequence[str]) -> Sequence[float] | None:
+        if {cell[4:5] for cell in cells} != {"-"}:
+            return None
+        times = list(map(microseconds, cells))
+        return [time / SECOND for time in times] if min(times) >= 0 and max(times) <= self._latest else None
 
     def _read_one(self, cell: Cell) -> float:
         if not isinstance(cell, str | None):

@@ -9,23 +9,24 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
 from stream_app.broker.publisher import Publisher, Record
-from stream_app.errors import StreamAppError, Unavailable
+from stream_app.errors import Unavailable
 from stream_app.files.items import ItemsFile
 from stream_app.files.options import DEFAULTS, ReadOptions
 from stream_app.files.ratings import RatingsFile
-from stream_app.messages import RatingEvent
+from stream_app.files.spool import Spool
+from stream_app.messages import ItemEvent, RatingEvent
 from stream_app.operations.scale import current_scale
 from stream_app.operations.status import Status, wait_until_learned
 from stream_app.scale import Scale
 from stream_app.settings import Settings
 
-# Records wait for Kafka's acknowledgement together, this many at a time.
-_RECORDS_AT_ONCE = 16_000
+# Ratings wait for Kafka's acknowledgement together, this many at a time.
+_RATINGS_AT_ONCE = 16_000
 
 
 class Progress(NamedTuple):
@@ -82,26 +83,29 @@ async def import_items(
 async def _import(
     settings: Settings, file: RatingsFile | ItemsFile, dry_run: bool, report: OnProgress
 ) -> Imported:
-    version = _version(file.path)
-    for _ in file:
-        report(Progress("checking", file.tally.rows, None))
-        await asyncio.sleep(0)  # Lets Ctrl-C in.
-    imported = Imported(**asdict(file.tally), columns=file.columns)
-    total = imported.rows
-    report(Progress("checking", total, total))
-    if dry_run:
-        return imported
+    with Spool() as checked:
+        for batch in file:
+            if not dry_run:
+                checked.add(batch)
+            report(Progress("checking", file.tally.rows, None))
+            await asyncio.sleep(0)  # Lets Ctrl-C in.
+        imported = Imported(**asdict(file.tally), columns=file.columns)
+        total = imported.rows
+        report(Progress("checking", total, total))
+        if dry_run:
+            return imported
 
-    async with Publisher(settings) as publisher:
-        topic = publisher.topics.ratings if isinstance(file, RatingsFile) else publisher.topics.items
-        for records in _records(file):
-            if _version(file.path) != version:
-                raise StreamAppError(
-                    f"{file.path} changed during the import; run it again when it is complete"
-                )
-            # One call at a time keeps each user's rows in order, and so the later row wins a tie.
-            await publisher.publish_by_key(topic, records)
-            report(Progress("publishing", file.tally.rows, total))
+        async with Publisher(settings) as publisher:
+            if isinstance(file, RatingsFile):
+                topic, batches = publisher.topics.ratings, _rating_records(checked)
+            else:
+                topic, batches = publisher.topics.items, _item_records(checked)
+            done = 0
+            for records in batches:
+                # One call at a time keeps each user's rows in order, and so the later row wins a tie.
+                await publisher.publish_by_key(topic, records)
+                done += len(records)
+                report(Progress("publishing", done, total))
 
     imported.status = await wait_until_learned(
         settings, lambda status: report(Progress("learning", max(0, total - status.lag), total))
@@ -109,20 +113,22 @@ async def _import(
     return imported
 
 
-def _records(file: RatingsFile | ItemsFile) -> Iterator[list[Record]]:
-    encode = msgspec.json.Encoder().encode
-    if isinstance(file, ItemsFile):
-        for events in file:
-            yield [(str(event.item_id).encode(), encode(event)) for event in events]
-        return
+def _rating_records(checked: Spool) -> Iterator[list[Record]]:
+    encoder = msgspec.json.Encoder()
     records: list[Record] = []
-    for rows in file:
-        records += zip(map(str.encode, rows.user_ids), map(encode, map(RatingEvent, *rows)), strict=True)
-        if len(records) >= _RECORDS_AT_ONCE:
+    for columns in checked.read(list[list[Any]]):
+        values = encoder.encode_lines(list(map(RatingEvent, *columns))).splitlines()
+        records += zip(map(str.encode, columns[0]), values, strict=True)
+        if len(records) >= _RATINGS_AT_ONCE:
             yield records
             records = []
     if records:
         yield records
+
+
+def _item_records(checked: Spool) -> Iterator[list[Record]]:
+    for events in checked.read(list[ItemEvent]):
+        yield [(str(event.item_id).encode(), msgspec.json.encode(event)) for event in events]
 
 
 async def _scale_for_dry_run(settings: Settings) -> Scale:
@@ -131,13 +137,6 @@ async def _scale_for_dry_run(settings: Settings) -> Scale:
         with suppress(Unavailable):
             return await current_scale(settings)
     return settings.scale
-
-
-def _version(path: Path) -> tuple[int, int] | None:
-    with suppress(OSError):
-        stat = path.stat()
-        return stat.st_size, stat.st_mtime_ns
-    return None
 
 
 def _ignore(_: Progress) -> None:

@@ -23,7 +23,8 @@ fuzz = settings(derandomize=True, deadline=None, max_examples=int(os.environ.get
 
 WORDS = (
     "user item rating time id title genres available 1 007 4.5 4,5 1,234 -1 1e400 NaN null true 45322 "
-    "20240131 1700000000 01/02/2024 2024-02-30 Jan 10:00 pm +25:00 ９ ² sep= # > | [ ] { } ' \" \\ \0 \x1b \ufeff é"
+    "20240131 1700000000 01/02/2024 2024-02-30 Jan 10:00 pm +25:00 ９ ² "
+    "sep= # > | [ ] { } ' \" \\ \0 \x1b \ufeff é"
 )
 cells = st.lists(st.sampled_from([*WORDS.split(" "), " ", "\n", "\r"]), max_size=3).map("".join)
 json_values = st.recursive(
@@ -75,7 +76,7 @@ def check(ratings, items):
             assert events
             for event in events:
                 sent = decode(msgspec.json.encode(event), msgspec.json.Decoder(event_type))
-                ChangeBuilder(Scale()).add(sent, default_time=-1)
+                ChangeBuilder(Scale()).add(sent, -1)
 
     return read_both_ways
 

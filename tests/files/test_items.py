@@ -107,3 +107,12 @@ def test_an_unknown_header_is_not_taken_for_an_item(items, refusal, header):
 
 def test_titles_are_not_split_at_spaces(items, refusal):
     assert "--separator" in refusal(items, "1 Toy Story\n2 Jurassic Park\n")
+
+
+def test_a_category_that_is_also_a_column_name_does_not_make_a_header(items):
+    assert items("B01,Dune,Book\n") == [ItemEvent("B01", "Dune", ["Book"], timestamp=0)]
+
+
+def test_ratings_are_not_taken_for_a_catalogue(items, refusal):
+    assert "looks like ratings" in refusal(items, "u1,780,2.0,1386460800\nu2,780,5,1386460800\n")
+    assert items("1,Dune,42\n", columns="item,title,categories")[0].categories == ["42"]

@@ -71,7 +71,7 @@ def test_ids_are_text(ratings):
         (["1", "é" * 129], "line 3: the item id has 258 bytes"),
         (["0441013597", "9.78044E+12"], "line 3: the item id '9.78044E+12' looks like a long number"),
         (["1.0", "25.0"], "line 2: the item id '1.0' looks like a formatted number"),
-        (["999", "1,000"], "line 3: the item id '1,000' looks like a formatted number"),
+        (["999"] * 9_999 + ["1,000"], "line 10001: the item id '1,000' looks like a formatted number"),
     ],
 )
 def test_bad_ids(ratings, refusal, ids, expected):

@@ -117,3 +117,8 @@ def test_bad_times(times, refusal, cell, cause):
     message = refusal(times, ["1706711400", cell])
     assert f"line 3: the time '{cell[:20]}" in message
     assert cause in message
+
+
+@pytest.mark.parametrize("cell", ["1706711400", "1706711400000.0", "2024-01-31 14:30"])
+def test_empty_cells_among_others_keep_their_places(times, cell):
+    assert [text[:4] for text in times(["", cell, "", cell])] == ["1970", "2024", "1970", "2024"]

@@ -109,17 +109,13 @@ async def test_an_interrupted_import_is_finished_by_another_and_later_rows_win(s
     assert await held_ratings(system, tmp_path / "export", "d") == expected
 
 
-async def test_a_file_that_changes_after_its_check_is_not_published(system, save):
-    path = save("e,dune,9\n")
-
+async def test_what_is_published_is_what_was_checked(system, save, tmp_path):
     def rewrite(progress):
         if progress == ("checking", 1, 1):
-            save("e,dune,9\ne,emma,8\n")
+            save("e,emma,99\n")
 
-    before = await published(system)
-    with pytest.raises(StreamAppError, match="changed during the import"):
-        await import_ratings(system, path, on_progress=rewrite)
-    assert await published(system) == before
+    await import_ratings(system, save("e,dune,9\n"), on_progress=rewrite)
+    assert await held_ratings(system, tmp_path / "export", "e") == {("e", "dune"): 9}
 
 
 async def test_a_check_can_be_cancelled(system, save):
