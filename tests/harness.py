@@ -6,11 +6,12 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 
 import docker
+import psutil
 import redis
 from confluent_kafka.admin import AdminClient
 
@@ -92,7 +93,7 @@ class Workers:
 
     def start(self, role, settings, *, wait=True, **overrides):
         log_file = self.directory / f"{role}-{len(self.started)}.log"
-        worker = Worker(role, changed(settings, **{"http_port": 0} | overrides), log_file)
+        worker = Worker(role, settings.changed(**{"http_port": 0} | overrides), log_file)
         self.started.append(worker)
         return worker.start(wait)
 
@@ -146,3 +147,16 @@ def eventually(condition, timeout=30.0):
         assert time.monotonic() < deadline, f"still {value!r} after {timeout} s"
         time.sleep(0.05)
     return value
+
+
+def all_ended(processes):
+    """Whether none of these psutil processes still runs. A zombie only waits for its parent."""
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                return False
+    return True
+
+
+def listening_hosts(pid):
+    return {each.laddr.ip for each in psutil.Process(pid).net_connections() if each.status == "LISTEN"}

@@ -11,6 +11,8 @@ from stream_app.local.programs import kafka_command, run_to_end
 
 _ONE_NODE = {
     "node.id": 1,
+    # Relative, since Kafka would split a path at any comma in it.
+    "log.dirs": "kafka",
     "process.roles": "broker,controller",
     "controller.listener.names": "CONTROLLER",
     "inter.broker.listener.name": "PLAINTEXT",
@@ -68,7 +70,7 @@ class KafkaServer(Process):
         config: Mapping[str, object] | None = None,
     ) -> None:
         super().__init__(directory / "kafka.log")
-        self.directory = directory.absolute()
+        self.directory = self.working_directory = directory.absolute()
         self.port = port or free_port()
         self.listeners = dict(listeners or {})
         self.config = dict(config or {})
@@ -85,7 +87,7 @@ class KafkaServer(Process):
         if not (self.directory / "kafka/meta.properties").exists():
             tool = kafka_command("kafka.tools.StorageTool", "-XX:TieredStopAtLevel=1")
             arguments = ["format", f"--cluster-id={secrets.token_urlsafe(16)}", f"--config={properties}"]
-            run_to_end([*tool, *arguments], "prepare Kafka's folder")
+            run_to_end([*tool, *arguments], "prepare Kafka's folder", cwd=self.directory)
         return [*kafka_command("kafka.Kafka", *_JAVA_OPTIONS), str(properties)]
 
     @property
@@ -100,7 +102,6 @@ class KafkaServer(Process):
         controller = f"{LOOPBACK}:{free_port()}"
         return {
             **_ONE_NODE,
-            "log.dirs": self.directory / "kafka",
             "listeners": f"{listeners},CONTROLLER://{controller}",
             "advertised.listeners": listeners,
             "listener.security.protocol.map": f"{protocols},CONTROLLER:PLAINTEXT",

@@ -40,6 +40,7 @@ class Process(ABC):
     def __init__(self, log_file: Path) -> None:
         self.log_file = log_file
         self.environment: dict[str, str] | None = None
+        self.working_directory: Path | None = None
         self._child: subprocess.Popen[bytes] | None = None
         self._log_start = 0
 
@@ -60,6 +61,7 @@ class Process(ABC):
                 stdout=log,
                 stderr=log,
                 env=self.environment,
+                cwd=self.working_directory,
                 start_new_session=True,
             )
         return self.wait_until_ready() if wait else self

@@ -6,10 +6,13 @@ import logging
 import os
 import re
 import shutil
+import ssl
+import struct
 import subprocess
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from platformdirs import user_cache_path
 
@@ -18,20 +21,20 @@ from stream_app.errors import StreamAppError
 KAFKA_VERSION = "4.4.0"
 OLDEST_JAVA = 17
 OLDEST_REDIS = 7
+_CONDA_REDIS, _CONDA_JAVA, _CONDA_MAVEN = "redis-server >=8,<9", "openjdk >=17,<22", "maven >=3.8,<4"
+_COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies"
 
 log = logging.getLogger(__name__)
 
 
 @cache
 def redis_server() -> Path:
-    return (
-        _on_path("redis-server", OLDEST_REDIS) or _from_conda("redis-server", ">=8,<9") / "bin/redis-server"
-    )
+    return _on_path("redis-server", OLDEST_REDIS) or _from_conda(_CONDA_REDIS) / "bin/redis-server"
 
 
 @cache
 def java() -> Path:
-    return _on_path("java", OLDEST_JAVA) or _from_conda("openjdk", ">=17,<22") / "lib/jvm/bin/java"
+    return _on_path("java", OLDEST_JAVA) or _from_conda(_CONDA_JAVA) / "lib/jvm/bin/java"
 
 
 def kafka_command(main_class: str, *java_options: str) -> list[str]:
@@ -40,14 +43,13 @@ def kafka_command(main_class: str, *java_options: str) -> list[str]:
     return [str(java()), "-XX:-UsePerfData", *java_options, "-cp", f"{jars}/*", main_class]
 
 
-def run_to_end(command: list[str], job: str, environment: dict[str, str] | None = None) -> None:
+def run_to_end(command: list[str], job: str, **options: Any) -> None:
     done = subprocess.run(
         command,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
-        env=environment,
-        text=True,
         errors="replace",
+        **options,
     )
     if done.returncode:
         raise StreamAppError(f"cannot {job}: {' '.join(done.stdout.split()):.600}")
@@ -60,12 +62,16 @@ def _on_path(name: str, oldest: int) -> Path | None:
     # Java 8 refuses `--version`, and so counts as missing, as does the stand-in that macOS ships.
     answer = subprocess.run([found, "--version"], capture_output=True, text=True, errors="replace")
     major = re.search(r"\d+", answer.stdout)
-    return Path(found) if major and int(major[0]) >= oldest else None
+    return Path(found).absolute() if major and int(major[0]) >= oldest else None
+
+
+def _cache() -> Path:
+    return user_cache_path("stream-app", ensure_exists=True)
 
 
 def _once(name: str, source: str, install: Callable[[Path], None]) -> Path:
     """A folder in the cache, filled unless that was done to the end before."""
-    folder = user_cache_path("stream-app", ensure_exists=True) / name
+    folder = _cache() / name
     finished = folder / ".installed"
     if not finished.exists():
         with folder.with_name(f"{name}.lock").open("w") as lock:
@@ -79,13 +85,16 @@ def _once(name: str, source: str, install: Callable[[Path], None]) -> Path:
     return folder
 
 
-def _from_conda(package: str, versions: str) -> Path:
+def _from_conda(*specs: str) -> Path:
+    """A prefix that holds these packages, named after the first."""
+    package = specs[0].split()[0]
+
     async def install(prefix: Path) -> None:
         import rattler
 
         try:
             records = await rattler.solve(
-                ["conda-forge"], [f"{package} {versions}"], virtual_packages=rattler.VirtualPackage.detect()
+                ["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect()
             )
             await rattler.install(records, prefix, show_progress=False)
         except Exception as error:  # rattler's errors share no base class
@@ -98,11 +107,23 @@ def _from_conda(package: str, versions: str) -> Path:
 
 
 def _fetch_kafka(folder: Path) -> None:
-    maven = shutil.which("mvn") or _from_conda("maven", ">=3.8,<4") / "bin/mvn"
+    maven = shutil.which("mvn") or _from_conda(_CONDA_MAVEN, _CONDA_JAVA) / "bin/mvn"
     # Without JAVA_HOME, Maven takes the first java on PATH: the one that was checked.
     environment = {name: value for name, value in os.environ.items() if name != "JAVA_HOME"}
     environment["PATH"] = os.pathsep.join([str(java().parent), *os.get_exec_path()])
-    pom = shutil.copy(Path(__file__).with_name("pom.xml"), folder)
-    options = [f"-Dkafka.version={KAFKA_VERSION}", f"-DoutputDirectory={folder}"]
-    command = [str(maven), "--batch-mode", "--quiet", "--file", str(pom), *options]
-    run_to_end([*command, "dependency:copy-dependencies"], "fetch Kafka with Maven", environment)
+    # conda-forge's Java knows nothing of the system's authorities, such as a company proxy's. Python does.
+    if java().is_relative_to(_cache()) and (authorities := ssl.create_default_context().get_ca_certs(True)):
+        (folder / "trusted.jks").write_bytes(_trust_store(authorities))
+        environment["MAVEN_OPTS"] = f"-Djavax.net.ssl.trustStore=trusted.jks {os.getenv('MAVEN_OPTS', '')}"
+    shutil.copy(Path(__file__).with_name("pom.xml"), folder)
+    options = ["--batch-mode", "--quiet", f"-Dkafka.version={KAFKA_VERSION}", "-DoutputDirectory=."]
+    run_to_end([str(maven), *options, _COPY_JARS], "fetch Kafka with Maven", env=environment, cwd=folder)
+
+
+def _trust_store(certificates: list[bytes]) -> bytes:
+    """A JKS file without a password. keytool would take a run of its own for each certificate."""
+    entries = (
+        struct.pack(">IH8sQH5sI", 2, 8, b"%08d" % number, 0, 5, b"X.509", len(certificate)) + certificate
+        for number, certificate in enumerate(certificates)
+    )
+    return struct.pack(">III", 0xFEEDFEED, 2, len(certificates)) + b"".join(entries)

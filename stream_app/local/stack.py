@@ -78,9 +78,7 @@ class Stack:
             time.sleep(0.25)
 
     def _worker(self, role: str, port: int) -> Worker:
-        return Worker(
-            role, self.settings.model_copy(update={"http_port": port}), self.directory / f"{role}.log"
-        )
+        return Worker(role, self.settings.changed(http_port=port), self.directory / f"{role}.log")
 
     def _lock(self, file: TextIO) -> None:
         try:
