@@ -102,6 +102,10 @@ def _run(
     say(
         f"{'Checked' if dry_run else 'Imported'} {result.rows:,} {what} in {time.monotonic() - started:.1f} s"
     )
+    if result.scale:
+        say(f"They fit the scale {result.scale}")
+    if result.removals:
+        say(f"Rows that remove a rating: {result.removals:,}")
     if result.bad_rows:
         say(f"Bad rows left out: {result.bad_rows:,}. The first: {result.first_problem}")
     if result.unrated_rows:
