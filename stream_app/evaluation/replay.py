@@ -1,0 +1,68 @@
+"""The replay protocol: before learning each later rating that its user liked, ask for their list."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_app.errors import StreamAppError
+from stream_app.evaluation.dataset import LEARNED_SHARE, Dataset
+from stream_app.evaluation.lists import Lists
+from stream_app.evaluation.metrics import Figures, Scorecard, group_of
+from stream_app.evaluation.progress import OnProgress, reporting
+from stream_app.evaluation.timeline import Timeline
+from stream_app.recommender import Recommender
+
+PREDICTOR_REFRESHES = 5
+
+
+class Question(NamedTuple):
+    """A user, the item that they are about to like, and what they have done so far."""
+
+    user_id: str
+    item_id: str
+    rating_count: int
+    last_liked: str | None
+
+
+def play(timeline: Timeline, rows: np.ndarray, recommender: Recommender) -> Iterator[Question]:
+    """Stop at each of the rows, with every earlier rating learned and no other."""
+    ratings = timeline.ratings
+    rating_counts: Counter[str] = Counter()
+    last_liked: dict[str, str] = {}
+    learned = 0
+    for row in rows.tolist():
+        batch, liked = ratings[learned:row], timeline.liked[learned:row]
+        recommender.apply(batch.changes())
+        rating_counts.update(batch.user_ids.tolist())
+        last_liked.update(zip(batch.user_ids[liked], batch.item_ids[liked], strict=True))
+        learned, user_id = row, ratings.user_ids[row]
+        yield Question(user_id, ratings.item_ids[row], rating_counts[user_id], last_liked.get(user_id))
+
+
+def replay(
+    data: Dataset, lists: Lists, seed: int, on_progress: OnProgress | None
+) -> tuple[dict[str, Figures], list[str]]:
+    if data.test is not None:
+        raise StreamAppError(
+            "a replay tests on the file's own later ratings; --test needs --protocol holdout"
+        )
+    timeline = Timeline(data, seed)
+    rows = timeline.questions()
+    refresh_interval = -(-len(rows) // PREDICTOR_REFRESHES)
+    cards = {algorithm: Scorecard(lists.n) for algorithm in lists.algorithms}
+    questions = reporting(play(timeline, rows, lists.recommender), len(rows), on_progress)
+    for asked, question in enumerate(questions):
+        if asked % refresh_interval == 0:
+            lists.refresh_predictors()
+        group = group_of(question.rating_count)
+        for algorithm, card in cards.items():
+            listed = lists.top(algorithm, question.user_id, question.last_liked)
+            card.add_list(group, [item.item_id for item in listed], (question.item_id,))
+    item_count = data.item_count()
+    note = (
+        f"Learned the first {LEARNED_SHARE:.0%} of {len(timeline.ratings):,} ratings, "
+        f"then asked for a list before each of the {len(rows):,} later ones that were liked."
+    )
+    return {algorithm: card.figures(item_count) for algorithm, card in cards.items()}, [note]
