@@ -1,8 +1,97 @@
 """The settings of the algorithms. This module loads no numba."""
 
-from stream_app.model.settings import ModelSettings
+from typing import Annotated
+
+from pydantic import Field
+
+from stream_app.model.settings import ModelSettings, Section
+
+
+class PopCsSettings(Section):
+    alpha: float = Field(default=0.5, ge=0, le=1)
+    """The share of the score that comes from popularity; the rest comes from concepts."""
+    neighbours: int = Field(default=1000, ge=1, le=100_000)
+    """How many of the items closest to the user's concepts are scored at a time."""
+
+
+class UnwantedSettings(Section):
+    strength: float = Field(default=1, ge=0, le=1000)
+    """How far items like an unwanted one sink. 0 leaves out the penalty."""
+    blend_factor: float = Field(default=10, ge=0, le=1000)
+    """Brings the penalty to the range of the blend's scores."""
+    popcs_factor: float = Field(default=1, ge=0, le=1000)
+    """Brings the penalty to the range of PopCs's scores."""
+    concept_share: float = Field(default=0.25, ge=0, le=1000)
+    """How much shared categories count towards being like an unwanted item, against 1 for its rows."""
+
+
+Weight = Annotated[float, Field(ge=0, le=1000)]
+
+
+class Weights(Section):
+    """The blend's score is the sum of these signals, each times its weight."""
+
+    just_now: Weight = 0.75
+    """Going together with the user's last few ratings."""
+    lately: Weight = 0.95
+    """Going together with the user's recent ratings."""
+    concepts: Weight = 1.3
+    """Sharing categories with the user's recent ratings and stated interests."""
+    title: Weight = 1.3
+    """Sharing rare words with the titles of the user's last few ratings."""
+    popular: Weight = 0.5
+    """Being liked by many."""
+    this_week: Weight = 0.85
+    """Being liked more of late than the item's popularity would suggest."""
+    today: Weight = 0
+    """Being liked more today than in the rest of the week."""
+
+
+class AwayWeights(Weights):
+    just_now: Weight = 0.45
+    lately: Weight = 0.75
+    concepts: Weight = 1.4
+    title: Weight = 1.2
+    popular: Weight = 0.42
+    this_week: Weight = 1.7
+    today: Weight = 1.9
+
+
+SIGNALS = tuple(Weights.model_fields)
+
+
+class BlendSettings(Section):
+    active: Weights = Weights()
+    """The weights for a user who has just rated something, and for a request with seeds."""
+    away: AwayWeights = AwayWeights()
+    """The weights for everyone else."""
+    active_hours: float = Field(default=1, ge=0)
+    """A user is active if their newest rating is less than this much older than anyone's."""
+    recent: int = Field(default=30, ge=1, le=1000)
+    """How many of the user's newest ratings the blend reads."""
+    recent_titles: int = Field(default=5, ge=0, le=1000)
+    """How many of those `title` reads."""
+    just_now_decay: float = Field(default=0.7, ge=0, le=1)
+    """In `just_now` and `title`, what a rating counts for against the next newer one."""
+    lately_decay: float = Field(default=0.95, ge=0, le=1)
+    """The same in `lately`."""
+    concepts_decay: float = Field(default=0.9, ge=0, le=1)
+    """The same in `concepts`."""
+    near_floor: float = Field(default=0.1, ge=1e-6, le=1000)
+    """The share of the highest nearness below which `just_now` and `lately` level off."""
+    title_floor: float = Field(default=0.15, ge=1e-6, le=1000)
+    """The overlap of words below which `title` levels off."""
+    common_word: int = Field(default=100, ge=1)
+    """A word that is in more titles than this is ignored."""
+    usual_week: float = Field(default=3000, ge=0)
+    """An item's trend is measured against its share of this many top ratings."""
+    enough_evidence: float = Field(default=100, gt=0)
+    """The trends count in full once the long trends of all items add up to this."""
 
 
 class RankingSettings(ModelSettings):
     require_catalogue: bool = False
     """Recommend only items that have been described."""
+    popcs: PopCsSettings = PopCsSettings()
+    blend: BlendSettings = BlendSettings()
+    unwanted: UnwantedSettings = UnwantedSettings()

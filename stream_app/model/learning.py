@@ -1,0 +1,157 @@
+"""The merge rule for ratings and marks, and the sums that follow from it."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from stream_app import changes
+from stream_app.model.compiler import compiled, inline, inner
+from stream_app.model.items import is_known, journal
+from stream_app.model.lists import cells
+from stream_app.model.similarity.stale import note_change
+from stream_app.model.timelines import (
+    ABSENT,
+    LIKED,
+    NO_VALUE,
+    RATED,
+    ROLE,
+    SCORES,
+    SEEN,
+    TASTES,
+    UNWANTED,
+    add,
+    in_time_order,
+    kind_of,
+    rewrite,
+    stamp_of,
+    time_of,
+)
+from stream_app.model.trends import add_to_trends, repair_trends
+from stream_app.model.values import in_units, liking
+
+if TYPE_CHECKING:
+    from stream_app.model.model import Model
+
+# A stamp and a value.
+Entry = tuple[int, int]
+
+
+@compiled
+def learn(model: "Model", erased: np.ndarray, opinions: np.ndarray, ratings: np.ndarray) -> None:
+    """Carry out erasures, then merge opinions: consecutive columns of users, items, times and kinds."""
+    for user in erased:
+        _erase(model, user)
+    units, count = model.units, len(ratings)
+    for index in range(count):
+        user, item = opinions[index], opinions[count + index]
+        time, kind = opinions[2 * count + index], opinions[3 * count + index]
+        if time >= model.users.sums[user].kept_from:
+            has_value = not np.isnan(ratings[index])
+            implied = units.high if kind == changes.LIKED else units.low
+            value = in_units(units, ratings[index]) if has_value else implied
+            _merge(model, user, item, kind == changes.RATING, (stamp_of(time, kind, has_value), value))
+    repair_trends(model.trends, model.raters, units)
+
+
+@inner
+def _erase(model: "Model", user: int) -> None:
+    for entry in in_time_order(model.histories, user):
+        if entry.other >= 0 and time_of(entry.stamp) < model.users.sums[user].kept_from:
+            _merge(model, user, entry.other, kind_of(entry.stamp) == changes.RATING, (ABSENT, 0))
+    in_time_order(model.histories, user)
+
+
+@inner
+def _merge(model: "Model", user: int, item: int, is_rating: bool, new: Entry) -> None:
+    """Set a pair's rating or mark unless a newer one is held. An ABSENT one erases it."""
+    old_rating, old_mark = _find(model, user, item)
+    if new[0] != ABSENT and time_of(new[0]) < time_of((old_rating if is_rating else old_mark)[0]):
+        return
+    rating, mark = (new, old_mark) if is_rating else (old_rating, new)
+    rating_role, mark_role = _roles(rating[0], mark[0])
+    model.ratings += _is_live(rating[0]) - _is_live(old_rating[0])
+    _replace(model, user, item, old_rating, (rating[0] & ~ROLE | rating_role, rating[1]))
+    _replace(model, user, item, old_mark, (mark[0] & ~ROLE | mark_role, mark[1]))
+
+
+@inline
+def _find(model: "Model", user: int, item: int) -> tuple[Entry, Entry]:
+    """A pair's rating and mark, from whichever of its two timelines is shorter."""
+    history, raters = cells(model.histories, user), cells(model.raters, item)
+    entries, other = (history, item) if len(history) <= 4 * len(raters) else (raters, user)
+    rating = mark = (ABSENT, 0)
+    for entry in entries:
+        if entry.other == other:
+            if kind_of(entry.stamp) == changes.RATING:
+                rating = (entry.stamp, entry.value)
+            else:
+                mark = (entry.stamp, entry.value)
+    return rating, mark
+
+
+@inline
+def _is_live(rating: int) -> int:
+    return 1 if rating != ABSENT and not rating & NO_VALUE else 0
+
+
+@inline
+def _roles(rating: int, mark: int) -> tuple[int, int]:
+    """Which of a rating and a mark is in force, and as what."""
+    if kind_of(mark) == changes.UNWANTED and time_of(mark) >= time_of(rating):
+        return 0, UNWANTED
+    if _is_live(rating):
+        return RATED, 0
+    if kind_of(mark) == changes.LIKED:
+        return 0, LIKED
+    return 0, SEEN if kind_of(mark) == changes.SEEN else 0
+
+
+@inner
+def _replace(model: "Model", user: int, item: int, old: Entry, new: Entry) -> None:
+    if old[0] == new[0] and old[1] == new[1]:
+        return
+    in_place = time_of(old[0]) == time_of(new[0])
+    if old[0] != ABSENT:
+        rewrite(model.histories, user, item, old[0], new[0] if in_place else ABSENT, new[1])
+        rewrite(model.raters, item, user, old[0], new[0] if in_place else ABSENT, new[1])
+    if new[0] != ABSENT and not in_place:
+        add(model.histories, user, item, new[0], new[1])
+        add(model.raters, item, user, new[0], new[1])
+    for entry, sign in ((new, 1), (old, -1)):
+        if entry[0] & ROLE:
+            _tally(model, user, item, entry[0], entry[1], sign)
+
+
+@inner
+def _tally(model: "Model", user: int, item: int, stamp: int, value: int, sign: int) -> None:
+    """Add an entry that comes into force to every sum, or with a sign of −1 take it out."""
+    by_user, by_item = model.users.sums[user], model.items.sums[item]
+    was_known = is_known(by_item)
+    model.active_users += _crosses_zero(by_user.opinions, sign)
+    by_user.opinions += sign
+    if stamp & RATED:
+        by_user.rated += sign
+        by_user.total += sign * value
+    if stamp & TASTES:
+        by_item.tastes += sign
+        by_item.popularity += sign * value
+        model.liking += sign * (value - model.units.low)
+        if model.keeps_rows:
+            add_to_trends(model.trends, item, time_of(stamp), liking(model.units, value), sign)
+    if stamp & SCORES:
+        model.scores += sign
+        model.scoring_users += _crosses_zero(by_user.scores, sign)
+        model.scored_items += _crosses_zero(by_item.scores, sign)
+        by_user.scores += sign
+        by_item.scores += sign
+        by_item.squares += sign * (value / model.units.per_point) ** 2
+    model.items.known += is_known(by_item) - was_known
+    journal(model.items, item)
+    for stale in (model.together.stale, model.urpa.stale, model.paper.stale):
+        if stale.owns_any and stamp & stale.roles:
+            note_change(stale, model, user, item, time_of(stamp))
+
+
+@inline
+def _crosses_zero(count: int, sign: int) -> int:
+    return sign if count == 0 or count + sign == 0 else 0

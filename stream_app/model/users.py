@@ -1,0 +1,79 @@
+"""Who the users are: their slots, stated interests and erasures."""
+
+import numpy as np
+
+from stream_app.changes import Erasure, Fact, user_hash
+from stream_app.messages import Path
+from stream_app.model.native import Native, column, record
+
+
+class Users(Native):
+    """`total` sums the ratings in force. An erasure drops what is dated before `kept_from`."""
+
+    hashes: np.ndarray = column("i8")
+    sums: np.ndarray = column(record(total="i8", kept_from="i8", rated="i4", scores="i4", opinions="i4"))
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.slots: dict[str, int] = {}
+        self.ids: list[str | None] = []
+        self.interests: dict[int, tuple[int, list[Path]]] = {}
+        # Erased users who hold a slot, perhaps for nothing.
+        self.erased: set[int] = set()
+        self._erasure_times: dict[str, int] = {}
+        self._free_slots: list[int] = []
+
+    def slot_of(self, user_id: str) -> int:
+        """The user's slot, which is made if need be."""
+        if (slot := self.slots.get(user_id)) is not None:
+            return slot
+        if self._free_slots:
+            slot = self._free_slots.pop()
+            self.ids[slot] = user_id
+        else:
+            slot = len(self.ids)
+            self.ids.append(user_id)
+            if slot == len(self.hashes):
+                self.reserve(slot + 1, "hashes", "sums")
+        self.slots[user_id] = slot
+        digest = user_hash(user_id)
+        self.hashes[slot] = _short(digest)
+        if digest in self._erasure_times:
+            self._keep_after(slot, self._erasure_times[digest])
+        return slot
+
+    def interests_of(self, slot: int) -> list[Path]:
+        return self.interests[slot][1] if slot in self.interests else []
+
+    def describe(self, fact: Fact) -> None:
+        slot = self.slot_of(fact.subject_id)
+        if fact.time >= max(self.sums[slot]["kept_from"], self.interests.get(slot, (0,))[0]):
+            self.interests[slot] = fact.time, [tuple(path) for path in fact.value]
+
+    def erase(self, erasures: list[Erasure]) -> list[int]:
+        """Note erasures, and return the slots whose older opinions must go."""
+        times = self._erasure_times
+        for erasure in erasures:
+            times[erasure.user_hash] = max(erasure.time, times.get(erasure.user_hash, 0))
+        slots = [self.slots[each.user_id] for each in erasures if each.user_id in self.slots]
+        if nameless := [_short(each.user_hash) for each in erasures if each.user_id is None]:
+            slots += np.flatnonzero(np.isin(self.hashes, nameless)).tolist()
+        for slot in slots:
+            self._keep_after(slot, times.get(user_hash(self.ids[slot] or ""), -1))
+        return slots
+
+    def release(self, slot: int) -> None:
+        del self.slots[self.ids[slot] or ""]
+        self.ids[slot] = None
+        self.hashes[slot] = self.sums[slot] = 0
+        self._free_slots.append(slot)
+
+    def _keep_after(self, slot: int, time: int) -> None:
+        self.sums[slot]["kept_from"] = time + 1
+        self.erased.add(slot)
+        if slot in self.interests and self.interests[slot][0] <= time:
+            del self.interests[slot]
+
+
+def _short(digest: str) -> int:
+    return int(digest[:15], 16)

@@ -1,0 +1,104 @@
+"""Which items a request may be shown.
+
+Nothing is cleared between requests: an item is barred or chosen by stamping it with the request's turn.
+"""
+
+import numpy as np
+
+from stream_app.model.compiler import compiled, inline, inner
+from stream_app.model.lists import cells
+from stream_app.model.native import Native, column
+from stream_app.model.shelves import Shelves
+from stream_app.ranking.standings import Standings
+
+
+class Filter(Native):
+    """The user's own items are hidden, with the stamp `turn`. Others are barred, with `turn + 1`."""
+
+    standings: Standings
+    shelves: Shelves
+    turn: int
+    barred: np.ndarray = column("i8")
+    # With candidates, the stamp in `chosen` that they carry; otherwise 0.
+    choice: int
+    choices_made: int
+    chosen: np.ndarray = column("i8")
+    closes_shelves: int
+    open_shelves: np.ndarray = column("?")
+
+    def fit(self, items: int, shelves: int) -> None:
+        self.reserve(items, "barred", "chosen")
+        self.reserve(shelves, "open_shelves")
+
+
+@inline
+def next_turn(sieve: Filter) -> None:
+    sieve.turn += 2
+    sieve.choice = sieve.closes_shelves = 0
+
+
+@inline
+def hide(sieve: Filter, item: int) -> None:
+    sieve.barred[item] = sieve.turn
+
+
+@inline
+def is_hidden(sieve: Filter, item: int) -> bool:
+    return sieve.barred[item] == sieve.turn
+
+
+@inline
+def bar(sieve: Filter, item: int) -> None:
+    if sieve.barred[item] < sieve.turn:
+        sieve.barred[item] = sieve.turn + 1
+
+
+@inline
+def is_open(sieve: Filter, shelf: int) -> bool:
+    return not sieve.closes_shelves or sieve.open_shelves[shelf]
+
+
+@inline
+def is_eligible(sieve: Filter, item: int) -> bool:
+    state = sieve.standings.items[item]
+    return (
+        state.listed
+        and sieve.barred[item] < sieve.turn
+        and (sieve.choice == 0 or sieve.chosen[item] == sieve.choice)
+        and is_open(sieve, state.shelf)
+    )
+
+
+@compiled
+def exclude(sieve: Filter, items: np.ndarray) -> None:
+    for item in items:
+        bar(sieve, item)
+
+
+@compiled
+def keep_candidates(sieve: Filter, items: np.ndarray) -> None:
+    choose_only(sieve, items)
+
+
+@inner
+def choose_only(sieve: Filter, items: np.ndarray) -> None:
+    """This opens the shelves of the chosen items, so it goes before `keep_shelves`."""
+    sieve.choices_made += 1
+    sieve.choice, sieve.closes_shelves = sieve.choices_made, 1
+    open_shelves = sieve.open_shelves
+    for shelf in range(sieve.shelves.count):
+        open_shelves[shelf] = False
+    for item in items:
+        sieve.chosen[item] = sieve.choice
+        open_shelves[sieve.shelves.of_item[item]] = True
+
+
+@compiled
+def keep_shelves(sieve: Filter, is_named: np.ndarray, under: bool) -> None:
+    """Keep the shelves that are under a named node or, with `under` false, those that are not."""
+    for shelf in range(sieve.shelves.count):
+        is_under = False
+        for concept in cells(sieve.shelves.concepts, shelf):
+            is_under |= is_named[concept.node]
+        sieve.open_shelves[shelf] = is_open(sieve, shelf) and is_under == under
+    sieve.closes_shelves = 1

@@ -1,0 +1,93 @@
+"""The whole recommender in one process, with no Kafka and no Redis."""
+
+from typing import Any, Unpack
+
+import numpy as np
+from msgspec.structs import replace
+from pydantic import ValidationError
+
+from stream_app import messages
+from stream_app.changes import ChangeBuilder, Changes, now, rfc3339
+from stream_app.errors import StreamAppError
+from stream_app.messages import Event, Recommendation, Reply, Request, build
+from stream_app.model.model import Model
+from stream_app.model.similarity import MEASURES, PAPER, SHARDS
+from stream_app.query import Query, query_of
+from stream_app.ranking.ranker import Ranker
+from stream_app.ranking.settings import RankingSettings
+from stream_app.verbs import RequestFields, Verbs, When
+
+ALGORITHMS = (*messages.ALGORITHMS, PAPER)
+
+
+class Recommender(Verbs[None, Reply]):
+    """The workers' own model. Every list reflects every earlier call, similarity rows included.
+
+    >>> books = Recommender(scale="1..5")
+    >>> books.rate("ann", "dune", 5)
+    >>> books.rate("ann", "hyperion", 5)
+    >>> books.rate("bo", "dune", 4)
+    >>> [item.item_id for item in books.recommend("bo").items]
+    ['hyperion']
+    """
+
+    def __init__(self, settings: RankingSettings | None = None, **overrides: Any) -> None:
+        self.settings = _with_overrides(settings or RankingSettings(), overrides)
+        self.model = Model(self.settings)
+        for measure in self.model.measures.values():
+            measure.stale.own(self.model, range(SHARDS))
+        self.ranker = Ranker(self.model, self.settings)
+        self.ranker.refreshes_rows = True
+
+    def recommend(self, user_id: str | int | None = None, **fields: Unpack[RequestFields]) -> Reply:
+        query = query_of(build({"request_id": "", "user_id": user_id, **fields}, Request), ALGORITHMS)
+        return Reply("", query.user_id, query.algorithm, True, self.ranker.rank(query))
+
+    def erase(self, user_id: str | int, *, timestamp: When = None) -> None:
+        """Remove all that is held about a user, even what is dated ahead of the clock."""
+        newest = self.model.newest_time(str(user_id))
+        super().erase(
+            user_id, timestamp=rfc3339(newest) if timestamp is None and newest > now() else timestamp
+        )
+
+    def apply(self, changes: Changes) -> None:
+        """Learn many checked events at once."""
+        self.model.apply(changes)
+
+    def rank(self, query: Query, exact: bool = True) -> list[Recommendation]:
+        """Without `exact`, rows are read as they stand, as in a worker whose rows lag."""
+        self.ranker.refreshes_rows = exact
+        try:
+            return self.ranker.rank(query)
+        finally:
+            self.ranker.refreshes_rows = True
+
+    def refresh_rows(self, *measures: str) -> None:
+        """Recompute every stale row now, rather than when a list reads it."""
+        for name in measures or MEASURES:
+            self.model.measures[name].refresh_all(self.model)
+
+    def signals(self, query: Query) -> tuple[list[str], np.ndarray, str]:
+        """The blend's items, a row of its signals for each, and "active" or "away" for the weights."""
+        return self.ranker.signals(replace(query, algorithm="blend"))
+
+    def _send(self, event: Event) -> None:
+        builder = ChangeBuilder(self.settings.scale)
+        builder.add(event, now())
+        self.model.apply(builder.changes)
+
+
+def _with_overrides(settings: RankingSettings, overrides: dict[str, Any]) -> RankingSettings:
+    try:
+        return type(settings)(**_merged(settings, overrides)) if overrides else settings
+    except ValidationError as error:
+        causes = [f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()]
+        raise StreamAppError(f"bad setting {'; '.join(causes)}") from None
+
+
+def _merged(section: Any, overrides: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(section)
+    for name, value in overrides.items():
+        is_nested = isinstance(value, dict) and name in merged and hasattr(merged[name], "model_dump")
+        merged[name] = _merged(merged[name], value) if is_nested else value
+    return merged
