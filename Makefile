@@ -4,7 +4,7 @@ PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11; do \
 	$$python -c '$(SUITABLE)' 2>/dev/null && echo $$python && break; done)
 BIN = .venv/bin
 
-.PHONY: install demo test lint bench quality
+.PHONY: install demo test lint soak bench quality
 .NOTPARALLEL:
 
 install: .venv/.installed
@@ -20,6 +20,9 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+soak: .venv/.installed-dev
+	$(BIN)/python -m tests.faults.soak $(ARGS)
 
 bench: .venv/.installed-dev .venv/.installed-peers
 	$(BIN)/python -m benchmarks.speed $(ARGS)
