@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, TypeVar
+from unicodedata import normalize
 
 import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType
@@ -213,7 +214,8 @@ def category_paths(paths: Sequence[str | Sequence[str]], field: str) -> list[Pat
         levels = path.split(">", MAX_LEVELS) if isinstance(path, str) else path
         if len(levels) > MAX_LEVELS:
             raise InvalidMessage(f"a path in {field} is past the limit of {MAX_LEVELS} levels")
-        stripped = tuple(level.strip() for level in levels)
+        # An accent typed in two ways must not make two categories.
+        stripped = tuple(normalize("NFC", level.strip()) for level in levels)
         if not stripped or not all(stripped):
             raise InvalidMessage(f"a path in {field} has an empty level: {path!r:.100}")
         distinct[stripped] = None

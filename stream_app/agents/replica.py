@@ -92,7 +92,7 @@ class Replica:
                 if self._keeps_rows:
                     snapshot.model.put_rows(measure, Rows(item_hashes, packed))
                 else:
-                    snapshot.model.meet_items(item_hashes)
+                    snapshot.model.meet(item_hashes)
 
         # What the scan saw of later changes is consistent only once the log has been replayed past its end.
         end = await read_overview(self._redis)

@@ -68,7 +68,7 @@ class RowKeeper:
                     await asyncio.wait_for(self._replica.changed(), 1)
 
     def _claim_shards(self) -> Snapshot:
-        """A shard belongs to the holder of ratings partition (shard mod count), so Kafka does the failover."""
+        """A shard belongs to the holder of ratings partition (shard mod count): Kafka does the failover."""
         snapshot, ratings = self._replica.current, self._cluster.topics.ratings
         count = len(self._cluster.layouts[ratings].leaders)
         partitions = sorted(number for topic, number in self._feed.partitions if topic == ratings)

@@ -71,11 +71,12 @@ class ServeWorker(Worker):
         """The agent."""
         async for batch, promise, read_at in stream:
             fresh = await self._freshness.keep(promise)
-            errors = letters = 0
+            # A reload in the middle of the batch could bring an older model, of which `fresh` is not true.
+            ranker, errors, letters = self._ranker, 0, 0
             slice_ends = time.monotonic() + _SLICE_SECONDS
             for record in batch.records:
                 try:
-                    errors += not self._answer_record(record, read_at, fresh)
+                    errors += not self._answer_record(record, read_at, ranker, fresh)
                 except InvalidMessage as error:
                     self._courier.queued[self.topics.dead_letters].append(dead_letter(record, error))
                     letters += 1
@@ -88,7 +89,7 @@ class ServeWorker(Worker):
             if letters:
                 await self._count_dead_letters(letters)
 
-    def _answer_record(self, record: ConsumerRecord, read_at: float, fresh: bool) -> bool:
+    def _answer_record(self, record: ConsumerRecord, read_at: float, ranker: Ranker, fresh: bool) -> bool:
         """Queue the reply, and say whether it is a list. Raises if there is no `request_id` to reply to."""
         request: Request | Envelope
         try:
@@ -97,7 +98,7 @@ class ServeWorker(Worker):
             request = _envelope(record.value, error)
             reply: Reply | ErrorReply = ErrorReply(request.request_id, Problem("invalid_request", str(error)))
         else:
-            reply = self._answer(request, read_at * 1000 - record.timestamp, fresh)
+            reply = _answer(request, read_at * 1000 - record.timestamp, ranker, fresh)
 
         key = id_text(request.request_id, "request_id")
         if type(request.user_id) in (str, int):
@@ -109,16 +110,6 @@ class ServeWorker(Worker):
             reply = ErrorReply(request.request_id, problem)
         self._courier.queued[topic].append((key.encode(), encode_reply(reply)))
         return isinstance(reply, Reply)
-
-    def _answer(self, request: Request, age_ms: float, fresh: bool) -> Reply | ErrorReply:
-        if request.timeout_ms is not None and age_ms > request.timeout_ms:
-            message = f"the request was {age_ms:.0f} ms old when read; timeout_ms is {request.timeout_ms:g}"
-            return ErrorReply(request.request_id, Problem("expired", message))
-        try:
-            query = query_of(request)
-        except InvalidMessage as error:
-            return ErrorReply(request.request_id, Problem("invalid_request", str(error)))
-        return Reply(request.request_id, query.user_id, query.algorithm, fresh, self._ranker.rank(query))
 
     def _count_replies(self, seconds: float, replies: int, errors: int, fresh: bool) -> None:
         lists = replies - errors
@@ -143,7 +134,7 @@ class ServeWorker(Worker):
     async def recommend(self, request: Request) -> Reply | ErrorReply:
         started = time.monotonic()
         fresh = await self._freshness.keep(self._freshness.promise())
-        reply = self._answer(request, 0, fresh)
+        reply = _answer(request, 0, self._ranker, fresh)
         self._count_replies(time.monotonic() - started, 1, isinstance(reply, ErrorReply), fresh)
         return reply
 
@@ -155,6 +146,17 @@ class ServeWorker(Worker):
 
     async def events_seen(self) -> int:
         return sum((await self.cluster.end_offsets(self.topics.inputs)).values())
+
+
+def _answer(request: Request, age_ms: float, ranker: Ranker, fresh: bool) -> Reply | ErrorReply:
+    if request.timeout_ms is not None and age_ms > request.timeout_ms:
+        message = f"the request was {age_ms:.0f} ms old when read; timeout_ms is {request.timeout_ms:g}"
+        return ErrorReply(request.request_id, Problem("expired", message))
+    try:
+        query = query_of(request)
+    except InvalidMessage as error:
+        return ErrorReply(request.request_id, Problem("invalid_request", str(error)))
+    return Reply(request.request_id, query.user_id, query.algorithm, fresh, ranker.rank(query))
 
 
 def _envelope(value: bytes | None, fault: InvalidMessage) -> Envelope:

@@ -77,8 +77,8 @@ async def open_namespace(redis: Connection, scale: Scale, *, insist: bool) -> Sc
     policy = memory.partition("maxmemory_policy:")[2].partition("\r")[0]
     if policy not in ("noeviction", ""):
         raise StreamAppError(
-            f"Redis at {redis.address} may evict keys, and so lose ratings: its maxmemory-policy is {policy}. "
-            "Set it to noeviction."
+            f"Redis at {redis.address} may evict keys, and so lose ratings: its maxmemory-policy "
+            f"is {policy}. Set it to noeviction."
         )
     stored_format, stored_text = await redis.run("open", FORMAT, str(scale), int(insist))
     _check_format(redis, int(stored_format))
