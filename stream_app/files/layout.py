@@ -41,19 +41,19 @@ def find_layout(lines: list[str], columns: Columns, separator: str | None) -> La
     if separator in ('"', "\n", "\r"):
         raise BadFile(f"{shown(separator)} cannot be the separator")
     samples = {each: _sample(lines, each) for each in ([separator] if separator else _SEPARATORS)}
+    tables = {each: _without_titles(sample) for each, sample in samples.items()}
+    separator = separator or _likeliest_separator(tables, columns)
     for each, sample in samples.items():
         for line in list(sample)[:_MAX_ROWS_ABOVE_HEADER]:
-            if _is_header(sample[line], columns) and (each != SPACE or _heads_a_table(sample, line)):
+            if _has_names(sample[line], columns) and _heads_a_table(sample, line, each, likeliest=separator):
                 return _under_header(each, sample, line, columns)
-    samples = {each: _without_titles(sample) for each, sample in samples.items()}
-    separator = separator or _likeliest_separator(samples, columns)
-    if not separator or not samples[separator]:
-        first = next(line for line in lines if line.strip() or line is lines[-1])
+    if not separator or not tables[separator]:
+        first = next(filter(str.strip, lines), "")
         raise BadFile(
             f"no columns of {', '.join(columns.kind.by_position)} are found in {shown(first)}; "
             "if there are some, name what stands between them with --separator"
         )
-    return _by_position(separator, samples[separator], columns)
+    return _by_position(separator, tables[separator], columns)
 
 
 def _sample(lines: list[str], separator: str) -> Sample:
@@ -66,15 +66,17 @@ def _sample(lines: list[str], separator: str) -> Sample:
     return {line: row for line, row in stripped.items() if any(row)}
 
 
-def _is_header(row: list[str], columns: Columns) -> bool:
+def _has_names(row: list[str], columns: Columns) -> bool:
     # Two names are not enough beside a number, as when the user "reader" gives the item "book" a 4.
     return columns.count_named(row) >= 2 + any(map(is_number, row))
 
 
-def _heads_a_table(sample: Sample, line: int) -> bool:
-    """Tells a header between spaces from a sentence that happens to mention users and ratings."""
+def _heads_a_table(sample: Sample, line: int, separator: str, likeliest: str | None) -> bool:
+    """Tells a header from a sentence or a list of tags that happens to hold the same words."""
     below = [row for number, row in sample.items() if number > line]
-    return not below or _usual_width(below) == len(sample[line])
+    fits_rows = not below or _usual_width(below) == len(sample[line])
+    is_unrivalled = likeliest in (None, SPACE, separator)
+    return (fits_rows and is_unrivalled) if separator == SPACE else (fits_rows or is_unrivalled)
 
 
 def _under_header(separator: str, sample: Sample, line: int, columns: Columns) -> Layout:

@@ -116,3 +116,10 @@ def test_a_category_that_is_also_a_column_name_does_not_make_a_header(items):
 def test_ratings_are_not_taken_for_a_catalogue(items, refusal):
     assert "looks like ratings" in refusal(items, "u1,780,2.0,1386460800\nu2,780,5,1386460800\n")
     assert items("1,Dune,42\n", columns="item,title,categories")[0].categories == ["42"]
+
+
+@pytest.mark.parametrize("header", ["", "id,title,genres\n"])
+@pytest.mark.parametrize("title", ["The Book Name x", "x;book;name;x"])
+def test_words_in_a_title_do_not_make_a_header(items, header, title):
+    text = f"{header}1,{title},SF\n2,One Two Three Four,SF\n"
+    assert [event.title for event in items(text)] == [title, "One Two Three Four"]
