@@ -11,7 +11,17 @@ from msgspec.json import Decoder
 
 from stream_app.changes import SECOND, ChangeBuilder, now
 from stream_app.errors import InvalidMessage
-from stream_app.messages import EVENT_TYPES, ErrorReply, Event, Id, Problem, Request, check_size, decode
+from stream_app.messages import (
+    EVENT_TYPES,
+    ErrorReply,
+    Event,
+    Id,
+    Problem,
+    Request,
+    check_size,
+    decode,
+    id_text,
+)
 from stream_app.web.backend import ServeWorker, require_loaded
 from stream_app.web.responses import Refusal, json_response
 
@@ -58,6 +68,7 @@ class Api:
         started = time.perf_counter()
         try:
             request = decode(body, _REQUEST)
+            id_text(request.request_id, "request_id")
             if request.reply_to is not None:
                 raise InvalidMessage("reply_to has no meaning over HTTP, where the reply is the response")
         except InvalidMessage as error:

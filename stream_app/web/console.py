@@ -11,6 +11,7 @@ from aiohttp import web
 from stream_app.changes import SECOND
 from stream_app.errors import Unavailable
 from stream_app.messages import id_text
+from stream_app.model import browsing
 from stream_app.web.backend import ServeWorker, promptly, require_loaded
 from stream_app.web.metrics import LATENCY_BOUNDS
 from stream_app.web.responses import json_response
@@ -56,18 +57,18 @@ class Console:
         return {"namespace": self._namespace, "scale": self._worker.scale}
 
     async def _users(self, parameters: Parameters) -> object:
-        return self._worker.model.find_users(parameters.get("q", ""), _MATCHES)
+        return browsing.find_users(self._worker.model, parameters.get("q", ""), _MATCHES)
 
     async def _items(self, parameters: Parameters) -> object:
-        found = self._worker.model.find_items(parameters.get("q", ""), _MATCHES)
+        found = browsing.find_items(self._worker.model, parameters.get("q", ""), _MATCHES)
         return [{"item_id": item.item_id, "title": item.title} for item in found]
 
     async def _categories(self, _: Parameters) -> object:
-        return self._worker.model.top_categories(_CATEGORIES)
+        return browsing.top_categories(self._worker.model, _CATEGORIES)
 
     async def _history(self, parameters: Parameters) -> object:
         user_id = id_text(parameters.get("user_id", ""), "user_id")
-        history = self._worker.model.history(user_id, _HISTORY + 1)
+        history = browsing.history(self._worker.model, user_id, _HISTORY + 1)
         entries = [
             {
                 "item_id": entry.item_id,
@@ -78,7 +79,7 @@ class Console:
             }
             for entry in history[:_HISTORY]
         ]
-        interests = self._worker.model.interests(user_id)
+        interests = browsing.interests(self._worker.model, user_id)
         return {"entries": entries, "more": len(history) > _HISTORY, "interests": interests}
 
     async def _dead_letters(self, _: Parameters) -> object:
