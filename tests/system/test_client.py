@@ -1,0 +1,97 @@
+import asyncio
+import multiprocessing
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from confluent_kafka.admin import AdminClient, NewTopic
+
+from stream_app import BlockingClient, Client, InvalidMessage, StreamAppError, Unavailable
+from stream_app.broker.cluster import Cluster
+from tests.harness import no_servers
+
+
+def ids(reply):
+    return [item.item_id for item in reply.items]
+
+
+async def test_every_verb_takes_effect_in_the_next_reply(system):
+    async with Client(system) as client:
+        await client.describe_item("dune", "Dune", ["Fiction > SF"])
+        await client.describe_item("emma", "Emma", [["Fiction", "Romance"]])
+        shelf = {"candidates": ["dune", "emma"]}
+        await client.describe_user("ann", ["Fiction > Romance"])
+        assert ids(await client.recommend("ann", **shelf)) == ["emma", "dune"]
+        await client.rate("ann", "emma", 2)
+        assert ids(await client.recommend("ann", **shelf)) == ["dune"]
+        await client.feedback("ann", "dune", "unwanted")
+        assert ids(await client.recommend("ann", **shelf)) == []
+        await client.erase("ann")
+        assert sorted(ids(await client.recommend("ann", **shelf))) == ["dune", "emma"]
+
+
+async def test_concurrent_calls_of_two_clients_get_their_own_replies(system):
+    async with Client(system) as first, Client(system) as second:
+        users = [f"user{number}" for number in range(500)]
+        replies = await asyncio.gather(
+            *((first, second)[n % 2].recommend(user) for n, user in enumerate(users))
+        )
+    assert [reply.user_id for reply in replies] == users
+
+
+async def test_bad_arguments_raise_at_once(system):
+    async with Client(system, scale="0..5") as client:
+        for rating in (7, float("nan"), "5"):
+            with pytest.raises(InvalidMessage, match="rating"):
+                await client.rate("ann", "dune", rating)
+        with pytest.raises(InvalidMessage, match="1 MB"):
+            await client.describe_item("dune", "x" * 1_000_001)
+        with pytest.raises(InvalidMessage, match="exlude"):
+            await client.recommend("ann", exlude=["dune"])
+
+
+async def test_a_reply_topic_of_its_own(system):
+    topic = f"{system.namespace}.recommendations.mine"
+    async with Client(system, reply_to=topic) as client:
+        with pytest.raises(StreamAppError, match="existing topic"):
+            await client.recommend("ann")
+        admin = AdminClient({"bootstrap.servers": system.kafka})
+        admin.create_topics([NewTopic(topic, 3)])[topic].result()
+        assert [(await client.recommend(user)).user_id for user in "abcdef"] == list("abcdef")
+
+
+async def test_it_says_what_is_missing(settings):
+    with pytest.raises(Unavailable, match="cannot be reached"):
+        await Client(no_servers()).rate("ann", "dune", 5)
+    with pytest.raises(Unavailable, match="has no topic"):
+        await Client(settings).rate("ann", "dune", 5)
+    async with Cluster(settings) as cluster:
+        await cluster.refresh(create=True)
+    async with Client(settings, timeout=0.2) as client:
+        with pytest.raises(Unavailable, match="no serve worker answered"):
+            await client.recommend("ann")
+
+
+def test_threads_share_a_blocking_client(system):
+    with BlockingClient(system) as client:
+        client.describe_item("ubik", "Ubik")
+
+        def rate_and_ask(user):
+            before = ids(client.recommend(user, candidates=["ubik"]))
+            client.rate(user, "ubik", 4)
+            return before, ids(client.recommend(user, candidates=["ubik"]))
+
+        with ThreadPoolExecutor(8) as threads:
+            assert list(threads.map(rate_and_ask, range(40))) == [(["ubik"], [])] * 40
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_blocking_client_works_after_a_fork(system):
+    with BlockingClient(system) as client:
+        client.recommend("parent")
+        child = multiprocessing.get_context("fork").Process(
+            target=client.describe_item, args=("forked", "Forked")
+        )
+        child.start()
+        child.join(30)
+        assert child.exitcode == 0
+        assert ids(client.recommend(candidates=["forked"])) == ["forked"]

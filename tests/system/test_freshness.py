@@ -1,0 +1,74 @@
+import random
+
+import pytest
+
+from tests.system.outside import Outsider
+from tests.system.stored import settle
+
+
+@pytest.fixture(scope="module", autouse=True)
+def crowd(outsider, system):
+    chance = random.Random(1)
+    ratings = [
+        {
+            "user_id": f"u{chance.randrange(60)}",
+            "item_id": f"i{chance.randrange(400)}",
+            "rating": chance.randint(1, 5),
+        }
+        for _ in range(3_000)
+    ]
+    outsider.publish("ratings", *ratings)
+    settle(system)
+
+
+def test_what_was_just_rated_or_marked_is_never_in_the_reply(outsider):
+    gone = set()
+    top = outsider.item_ids(user_id="u1")[0]
+    for turn in range(200):
+        about = {"user_id": "u1", "item_id": top}
+        if turn % 2:
+            outsider.publish("ratings", about | {"rating": 5})
+        else:
+            outsider.publish("feedback", about | {"kind": ("unwanted", "liked", "seen")[turn % 3]})
+        gone.add(top)
+        reply = outsider.ask(
+            user_id="u1", algorithm=("blend", "popcs", "urpa", "popular", "trending")[turn % 5]
+        )
+        listed = [item["item_id"] for item in reply["items"]]
+        assert reply["fresh"]
+        assert len(listed) == 10
+        assert not gone & set(listed)
+        top = listed[0]
+
+
+def test_the_catalogue_and_the_sums_are_fresh_too(outsider):
+    outsider.publish("ratings", *({"user_id": f"fan{n}", "item_id": "hit", "rating": 5} for n in range(100)))
+    assert outsider.item_ids(algorithm="popular")[0] == "hit"
+    outsider.publish("items", {"item_id": "hit", "available": False})
+    assert "hit" not in outsider.item_ids(algorithm="popular")
+
+
+@pytest.mark.parametrize("algorithm", ["urpa", "blend"])
+def test_ratings_by_others_change_a_list(outsider, system, algorithm):
+    loved, hated, discovery = (f"{name}-{algorithm}" for name in ("loved", "hated", "discovery"))
+
+    def rate(user, **ratings):
+        outsider.publish(
+            "ratings", *({"user_id": user, "item_id": item, "rating": ratings[item]} for item in ratings)
+        )
+
+    rate(f"zoe-{algorithm}", **{hated: 1, loved: 5})
+    assert discovery not in outsider.item_ids(user_id=f"zoe-{algorithm}", algorithm=algorithm)
+    for other in range(5):
+        rate(f"other{other}-{algorithm}", **{hated: 1, loved: 5, discovery: 5})
+    settle(system)
+    assert outsider.item_ids(user_id=f"zoe-{algorithm}", algorithm=algorithm)[0] == discovery
+
+
+def test_a_reply_that_misses_an_event_says_so(settings, workers):
+    workers.start("serve", settings)
+    outsider = Outsider(settings)
+    outsider.publish("ratings", {"user_id": "ann", "item_id": "dune", "rating": 5})
+    reply = outsider.ask(algorithm="popular")
+    outsider.close()
+    assert (reply["fresh"], reply["items"]) == (False, [])
