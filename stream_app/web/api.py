@@ -25,8 +25,8 @@ from stream_app.messages import (
 from stream_app.web.backend import ServeWorker, require_loaded
 from stream_app.web.responses import Refusal, json_response
 
-# About a millisecond of checking; replies to Kafka's requests go out between the slices.
-_EVENTS_PER_SLICE = 500
+# A few milliseconds of checking or publishing, so that other requests are answered between the slices.
+_EVENTS_PER_SLICE = 1000
 
 
 class _Named(msgspec.Struct):
@@ -84,7 +84,8 @@ class Api:
             events = await self._checked_events(body, decoder)
         except InvalidMessage as error:
             raise Refusal(400, "invalid_event", str(error)) from None
-        await self._worker.publish(events)
+        for start in range(0, len(events), _EVENTS_PER_SLICE):
+            await self._worker.publish(events[start : start + _EVENTS_PER_SLICE])
         return json_response({"accepted": len(events)}, 202)
 
     async def _checked_events(self, body: bytes, decoder: Decoder[Event]) -> list[Event]:

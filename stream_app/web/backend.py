@@ -6,7 +6,7 @@ import asyncio
 from collections.abc import Awaitable, Sequence
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
-from stream_app.errors import Unavailable
+from stream_app.errors import StreamAppError, Unavailable
 
 if TYPE_CHECKING:
     from stream_app.messages import DeadLetter, ErrorReply, Event, Reply, Request
@@ -63,7 +63,7 @@ async def promptly(lookup: Awaitable[Result]) -> Result | None:
     """The result, or None during an outage: monitoring has to answer then most of all."""
     try:
         return await asyncio.wait_for(lookup, LOOKUP_SECONDS)
-    except (Unavailable, TimeoutError):
+    except (StreamAppError, TimeoutError):
         return None
 
 

@@ -6,7 +6,7 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from stream_app.errors import InvalidMessage, Unavailable
+from stream_app.errors import InvalidMessage, StreamAppError, Unavailable
 
 
 class Refusal(Exception):
@@ -40,6 +40,8 @@ async def errors_as_json(request: web.Request, handler: Handler) -> web.StreamRe
         return Refusal(400, "invalid_request", str(error)).response()
     except Unavailable as error:
         return Refusal(503, "unavailable", str(error), {"Retry-After": "1"}).response()
+    except StreamAppError as error:
+        return Refusal(502, "refused", str(error)).response()
     except web.HTTPNotFound:
         return Refusal(404, "not_found", f"this worker has no route {request.path!r:.100}").response()
     except web.HTTPMethodNotAllowed as error:

@@ -38,7 +38,7 @@ log.addFilter(_is_our_fault)
 @asynccontextmanager
 async def serve_http(settings: Settings, worker: Worker, default_port: int) -> AsyncIterator[str]:
     """Listen while the block runs, and give it the URL."""
-    token = settings.http_token.get_secret_value() if settings.http_token else None
+    token = settings.http_token.get_secret_value().strip() if settings.http_token else None
     if not token and not is_loopback(settings.http_host):
         raise StreamAppError(
             f"http_host {settings.http_host!r} is not loopback, so STREAM_APP_HTTP_TOKEN must be set"

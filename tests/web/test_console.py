@@ -58,6 +58,7 @@ def blank_page(browser, shop):
 def page(blank_page, shop):
     blank_page.goto(f"{shop.url}/#token={TOKEN}")
     expect(titles(blank_page, "blend")).to_have_count(10)
+    assert TOKEN not in blank_page.url
     return blank_page
 
 
@@ -163,11 +164,7 @@ def test_the_page_asks_for_the_token_until_it_is_right(blank_page, shop):
     expect(titles(blank_page, "blend")).to_have_count(10)
 
 
-def test_the_token_leaves_the_address_bar(page):
-    assert "token" not in page.url
-
-
-@pytest.mark.parametrize("width", [320, 900])
-def test_a_narrow_window_does_not_scroll_sideways(page, width):
-    page.set_viewport_size({"width": width, "height": 700})
-    assert page.locator("html").evaluate("root => root.scrollWidth") <= width
+def test_a_narrow_window_does_not_scroll_sideways(page):
+    for width in (320, 900):
+        page.set_viewport_size({"width": width, "height": 700})
+        assert page.locator("html").evaluate("root => root.scrollWidth") <= width

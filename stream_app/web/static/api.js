@@ -6,11 +6,16 @@ const TOKEN_KEY = "stream-app token";
 const TIMEOUT_MS = 15000;
 let asking = null;
 
-// A fragment never reaches a server or its logs. It is not form-encoded, so a + in a token stays a +.
-if (location.hash.startsWith("#token=")) {
-  sessionStorage.setItem(TOKEN_KEY, decodeURIComponent(location.hash.slice("#token=".length)));
+/** A fragment never reaches a server or its logs. It is taken as it stands, so a + in a token stays a +. */
+function takeTokenFromAddress() {
+  if (!location.hash.startsWith("#token=")) return;
+  sessionStorage.setItem(TOKEN_KEY, location.hash.slice("#token=".length));
   history.replaceState(null, "", location.pathname);
+  byId("token-dialog").close();
 }
+
+takeTokenFromAddress();
+addEventListener("hashchange", takeTokenFromAddress);
 
 function askForToken() {
   asking ??= new Promise((resolve) => {

@@ -1,19 +1,19 @@
 // One algorithm's list, with its reasons and with what rose and sank since the list before.
 
 import { html, icon, isolated } from "./dom.js";
-import { brief, nameOf } from "./format.js";
+import { nameOf } from "./format.js";
 
 const SHOWN = 10;
 // Asked for but not shown, so that we can say how far an item rose or sank.
 export const DEPTH = 50;
 
 export const ALGORITHMS = new Map([
-  ["blend", { title: "Blend", about: "Recent taste, concepts and trends" }],
-  ["popcs", { title: "PopCs", about: "Popularity and concept similarity" }],
-  ["urpa", { title: "URPA", about: "Predicted from similar items" }],
-  ["trending", { title: "Trending", about: "Liked most in the last day" }],
-  ["popular", { title: "Popular", about: "The highest sum of ratings" }],
-  ["similar", { title: "Similar", about: "Close to the latest favourites" }],
+  ["blend", { name: "Blend", about: "Recent taste, concepts and trends" }],
+  ["popcs", { name: "PopCs", about: "Popularity and concept similarity" }],
+  ["urpa", { name: "URPA", about: "Predicted from similar items" }],
+  ["trending", { name: "Trending", about: "Liked most in the last day" }],
+  ["popular", { name: "Popular", about: "The highest sum of ratings" }],
+  ["similar", { name: "Similar", about: "Close to the latest favourites" }],
 ]);
 
 const REASONS = new Map([
@@ -44,46 +44,54 @@ function movement(from, to) {
   return html("span", { class: `move ${verb}`, role: "img", "aria-label": label, title: label }, icon(arrow), Math.abs(from - to));
 }
 
+const isShown = (place) => place >= 0 && place < SHOWN;
 const placeIn = (items, item) => items.findIndex((each) => each.item_id === item.item_id);
 const title = (item) => html("bdi", { class: "title", title: `${nameOf(item)} (${item.item_id})` }, nameOf(item));
 
+function score({ score, predicted_rating }) {
+  if (predicted_rating == null) return html("span", { class: "score", title: "Score" }, score.toFixed(2));
+  const title = `Predicted rating. The score, which sets the order, is ${score.toFixed(4)}`;
+  return html("span", { class: "score", title }, `≈${predicted_rating.toFixed(1)}`);
+}
+
 function row(item, place, { algorithm, before, person }) {
   const from = before ? placeIn(before, item) : place;
-  const score = item.predicted_rating == null ? item.score.toFixed(2) : `≈ ${brief(item.predicted_rating)}`;
-  const meaning = item.predicted_rating == null ? "Score" : `Predicted rating; the score is ${item.score}`;
+  const filler = item.source !== algorithm && html("span", { class: "tag", title: `Filled in by ${item.source}` }, item.source);
   return html(
     "li",
-    { "data-item": item.item_id, class: before && (from === -1 || from >= SHOWN) ? "entered" : null },
-    html("p", { class: "heading" }, title(item), movement(from, place)),
+    { "data-item": item.item_id, class: isShown(from) ? null : "entered" },
+    html("p", { class: "heading" }, title(item), filler, movement(from, place)),
     reasons(item, person.names),
-    html(
-      "div",
-      { class: "actions" },
-      person.actions(item, `${algorithm} ${place}`),
-      item.source !== algorithm && html("span", { class: "source", title: `Filled in by ${item.source}` }, item.source),
-      html("span", { class: "score", title: meaning }, score),
-    ),
+    html("div", { class: "actions" }, person.actions(item, `${algorithm} ${place}`), score(item)),
   );
 }
 
+/** The items that were shown before and are not now, with their old and new places. */
 function departures(before, items) {
-  const rows = before.slice(0, SHOWN).flatMap((item, from) => {
-    const to = placeIn(items, item);
-    return to === -1 || to >= SHOWN ? html("li", { class: "heading" }, title(item), movement(from, to)) : [];
-  });
-  return rows.length > 0 && html("footer", {}, html("h4", {}, `Left the top ${SHOWN}`), html("ul", {}, rows));
+  return before.slice(0, SHOWN).map((item, from) => ({ item, from, to: placeIn(items, item) })).filter(({ to }) => !isShown(to));
+}
+
+/** The foot of a list is often below the fold, so its head says in a line what sank. */
+function subtitle(about, gone) {
+  const sunk = gone.filter(({ to }) => to !== -1);
+  if (!sunk.length) return html("p", {}, about);
+  const names = sunk.flatMap(({ item }, index) => [index ? ", " : " ", isolated(nameOf(item))]);
+  return html("p", {}, html("b", { class: "sank" }, "Sank:"), names);
 }
 
 /** `answer` is a reply, or `{ excuse }`. `before` holds the items of the list that it replaces, if any. */
 export function listCard(algorithm, answer, before, person) {
-  const { title, about } = ALGORITHMS.get(algorithm);
+  const { name, about } = ALGORITHMS.get(algorithm);
   const { items = [], fresh, excuse = "No item is left to recommend." } = answer;
-  const stale = fresh === false && html("span", { class: "stale", title: "The newest events may be missing" }, "not fresh");
+  const gone = before && answer.items ? departures(before, items) : [];
+  const stale = fresh === false && html("span", { class: "tag stale", title: "The newest events may be missing" }, "not fresh");
+  const rows = items.slice(0, SHOWN).map((item, place) => row(item, place, { algorithm, before, person }));
+  const goneRows = gone.map(({ item, from, to }) => html("li", { class: "heading" }, title(item), movement(from, to)));
   return html(
     "section",
-    { class: "card list", "data-algorithm": algorithm, "aria-label": title },
-    html("header", {}, html("h3", {}, title, stale), html("p", {}, about)),
-    html("ol", { "data-empty": excuse }, items.slice(0, SHOWN).map((item, place) => row(item, place, { algorithm, before, person }))),
-    before && answer.items && departures(before, items),
+    { class: "card list", "data-algorithm": algorithm, "aria-label": name },
+    html("header", {}, html("h3", {}, name, stale), subtitle(about, gone)),
+    html("ol", { "data-empty": excuse }, rows),
+    gone.length > 0 && html("footer", {}, html("h4", {}, `Left the top ${SHOWN}`), html("ul", {}, goneRows)),
   );
 }

@@ -44,9 +44,9 @@ const refresh = newestOnly(
   },
 );
 
-/** One change at a time, so that a double click does not also hit the item that takes the first one's place. */
+/** One change at a time: until the lists are revised, their buttons are out of date. */
 async function act(words, change, undo) {
-  if (acting || window.event?.detail > 1) return;
+  if (acting) return;
   acting = true;
   try {
     await change();
@@ -64,7 +64,7 @@ function drawAlgorithms() {
     drawAlgorithms();
     return refresh();
   };
-  const chips = [...ALGORITHMS].map(([algorithm, { title }]) => chip(title, chosen.has(algorithm), () => toggle(algorithm)));
+  const chips = [...ALGORITHMS].map(([algorithm, { name }]) => chip(name, chosen.has(algorithm), () => toggle(algorithm)));
   redraw(byId("algorithms"), chips);
 }
 
@@ -118,6 +118,8 @@ watchActivity();
 const installation = await setup();
 scale = installation.scale;
 byId("namespace").textContent = `${installation.namespace} · scale ${scale.low}..${scale.high}`;
+// The second half of a double click would hit the item that has taken the first one's place.
+byId("lists").addEventListener("click", (event) => event.detail > 1 && event.stopPropagation(), { capture: true });
 byId("refresh").onclick = () => refresh();
 byId("as-user").onchange = () => (user ? goToUser(user.id) : showPanel("user"));
 byId("as-visitor").onchange = () => (location.hash = "visitor");

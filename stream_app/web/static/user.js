@@ -9,7 +9,7 @@ const MARKS = { unwanted: "Not interested", liked: "Liked", seen: "Seen" };
 
 export class User {
   names = new Map();
-  #history = [];
+  #history;
 
   /** `act(words, change, undo)` makes a change, and shows what came of it. */
   constructor(id, scale, act) {
@@ -28,15 +28,16 @@ export class User {
 
   /** Called after the lists have come: their `fresh` wait has brought the history up to date too. */
   async load() {
-    ({ entries: this.#history, interests: this.interests, more: this.more } = await get("history", { user_id: this.id }));
-    this.names = new Map(this.#history.map((entry) => [entry.item_id, nameOf(entry)]));
+    this.#history = await get("history", { user_id: this.id });
+    this.names = new Map(this.#history.entries.map((entry) => [entry.item_id, nameOf(entry)]));
   }
 
   draw() {
-    byId("history-count").textContent = whole(this.#history.length) + (this.more ? "+" : "");
-    redraw(byId("history"), this.#history.map((entry) => this.#historyRow(entry)));
-    byId("user-interests-part").hidden = this.interests.length === 0;
-    redraw(byId("user-interests"), this.interests.map((path) => html("li", { class: "chip" }, path)));
+    const { entries, more, interests } = this.#history;
+    byId("history-count").textContent = whole(entries.length) + (more ? "+" : "");
+    redraw(byId("history"), entries.map((entry) => this.#historyRow(entry)));
+    byId("user-interests-part").hidden = interests.length === 0;
+    redraw(byId("user-interests"), interests.map((path) => html("li", { class: "chip" }, path)));
   }
 
   actions(item, key) {
@@ -47,7 +48,12 @@ export class User {
       this.act(["Not interested in ", isolated(name)], () => this.#mark(item, "unwanted"), () => this.#mark(item, "undo"));
     return [
       stars(name, this.scale, rate),
-      html("button", { class: "quiet reject", "aria-label": `Not interested in ${name}`, "data-key": key, click }, icon("ban"), "Not interested"),
+      html(
+        "button",
+        { class: "quiet reject", "aria-label": `Not interested in ${name}`, title: "Not interested", "data-key": key, click },
+        icon("ban"),
+        html("span", {}, "Not interested"),
+      ),
     ];
   }
 
