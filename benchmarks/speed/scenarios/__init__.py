@@ -1,0 +1,41 @@
+"""Every scenario, by name, in the order that they run."""
+
+from collections.abc import Callable
+
+from benchmarks.speed.bench import Bench
+from benchmarks.speed.figures import Findings
+from benchmarks.speed.scenarios import in_process, latency, learning, paths, replies, row_lag, scaling, size
+
+Scenario = Callable[[Bench], Findings]
+
+SHORT: dict[str, Scenario] = {
+    "ingest": learning.ingest,
+    "import.public": learning.import_public,
+    "import.generated": learning.import_generated,
+    "idle-cpu": latency.idle_cpu,
+    "replies": replies.backlog,
+    "idle": latency.idle,
+    "curve": latency.curve,
+    "mixed": latency.mixed,
+    "row-lag": row_lag.row_lag,
+    "in-process": in_process.beside_implicit,
+    "memory": size.memory,
+}
+FULL: dict[str, Scenario] = SHORT | {
+    "steady": latency.steady,
+    "bulk-replies": latency.during_import,
+    "scaling.serve": scaling.serve_workers,
+    "scaling.learn": scaling.learn_workers,
+    "paths.lists": paths.lists,
+    "paths.commands": paths.commands,
+    "paths.client": paths.client,
+    "paths.events": paths.events,
+    "paths.backup": paths.backup,
+    "paths.evaluate": paths.evaluation,
+    "large": size.large,
+}
+
+
+def named(name: str) -> dict[str, Scenario]:
+    """The scenario of this name, or all whose names start with it and a dot."""
+    return {each: scenario for each, scenario in FULL.items() if name in (each, each.partition(".")[0])}

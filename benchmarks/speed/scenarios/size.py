@@ -1,0 +1,74 @@
+"""What growth costs: memory for each further rating, and speed at ten times the ratings."""
+
+from benchmarks.speed.bench import Bench
+from benchmarks.speed.figures import Figure, Findings, Spread, verify
+from benchmarks.speed.processes import resident_bytes, seconds_for
+from benchmarks.speed.scenarios.in_process import call_rate, taught
+from benchmarks.speed.scenarios.learning import ingest_all, ingest_rate, rate_of
+from benchmarks.speed.scenarios.replies import backlog_rate, list_rate
+from benchmarks.speed.system import System
+from stream_app.store.layout import Keys
+
+_BYTES_A_RATING = 40
+_READY_SECONDS = 20
+
+
+def memory(bench: Bench) -> Findings:
+    """The growth from the first quarter of the ratings, in time order, to all of them."""
+    records, held = bench.data.records, []
+    start = len(records) // 4
+    with System(bench.kafka, bench.data) as system:
+        for part, total in ((records[:start], start), (records[start:], len(records))):
+            system.ingest("", system.topics.ratings, part)
+            system.verify_holds(total)
+            held.append(_bytes_without_rows_and_log(system))
+    for name in held[0]:
+        growth = (held[1][name] - held[0][name]) / (len(records) - start)
+        yield Figure(f"each further rating in {name}", "bytes", Spread.once(growth), at_most=_BYTES_A_RATING)
+
+
+def large(bench: Bench) -> Findings:
+    data, small = bench.sized(10), bench.data.name
+    usual_ingest, usual_lists = ingest_rate(bench), list_rate(bench, "blend")[0]
+    bench.unload()
+    with System(bench.kafka, data) as system:
+        yield (cost := ingest_all(system, data))
+        yield Figure(cost.name, "ratings/s", rate_of([cost]), small, usual_ingest, at_least=0.7)
+        yield Figure(f"rows current after ingest, {data.name}", "s", Spread.once(seconds_for(system.settle)))
+        rate, cost = backlog_rate(bench, system, data, f"blend through Kafka, {data.name}")
+        yield cost
+        yield Figure(cost.name, "lists/s", rate, small, usual_lists, at_least=0.5)
+        in_use = {f"the {role} worker": resident_bytes(worker) for role, worker in system.workers.items()}
+        for name, size in (in_use | {"Redis": system.store.info("memory")["used_memory"]}).items():
+            yield Figure(f"all memory of {name}, {data.name}", "MB", Spread.once(size / 1e6))
+        # The serve worker first, since a learn worker that has started recomputes every row.
+        for role in ("serve", "learn"):
+            worker, starts = system.workers[role], []
+            for _ in range(bench.long_repeats):
+                worker.stop()
+                starts.append(seconds_for(worker.start))
+            name = f"restarted {role} worker ready, {data.name}"
+            yield Figure(name, "s", Spread.of(starts), at_most=_READY_SECONDS)
+        system.verify_holds(len(data))
+        verify(system.asker.ask(data.requests(1)[0]).items, "the restarted serve worker gave an empty list")
+
+    usual, rate = (
+        call_rate(bench, taught(each).recommend, each.draw(each.user_ids, 20_000))
+        for each in (bench.data, data)
+    )
+    yield Figure(f"blend in process, {data.name}", "lists/s", rate, small, usual, at_least=0.5)
+
+
+def _bytes_without_rows_and_log(system: System) -> dict[str, int]:
+    """Rows and the log are deleted, and each worker is then started anew and measured as it says `ready`."""
+    for worker in system.workers.values():
+        worker.stop()
+    keys = Keys(system.settings.namespace)
+    if rows := list(system.store.scan_iter(f"{keys.prefix}row*", count=10_000)):
+        system.store.delete(*rows)
+    system.store.xtrim(keys.log, maxlen=0, approximate=False)
+    in_redis = system.store.info("memory")
+    sizes = {"Redis": in_redis["used_memory"] - in_redis["mem_not_counted_for_evict"]}
+    for role in ("serve", "learn"):
+        sizes[f"a {role} worker"] = resident_bytes(system.workers[role].start())
+    return sizes
