@@ -16,6 +16,7 @@ from stream_app.agents.runtime import run_agent
 from stream_app.agents.worker import Job, Worker
 from stream_app.broker.dead_letters import dead_letter, latest_dead_letters
 from stream_app.broker.feed import Batch, Feed
+from stream_app.broker.outbox import Outbox
 from stream_app.errors import InvalidMessage, Unavailable
 from stream_app.messages import DeadLetter, ErrorReply, Event, Problem, Reply, Request, decode, id_text
 from stream_app.model.model import Model
@@ -50,6 +51,7 @@ class ServeWorker(Worker):
         self.feed = Feed(settings, self.cluster, "serve", [self.topics.requests])
         self._freshness = Freshness(self.cluster, self.replica, settings.freshness_wait)
         self._courier = Courier(self.publisher, self.cluster, self.outages)
+        self._outbox = Outbox(self.publisher)
         self.loaded = False
 
     def jobs(self) -> list[Job]:
@@ -139,7 +141,10 @@ class ServeWorker(Worker):
         return reply
 
     async def publish(self, events: Sequence[Event]) -> None:
-        await self.publisher.publish_events(events)
+        if len(events) == 1:
+            await self._outbox.send(*self.publisher.record_of(events[0]))
+        else:
+            await self.publisher.publish_events(events)
 
     async def latest_dead_letters(self, limit: int) -> list[DeadLetter]:
         return await latest_dead_letters(self.settings, self.cluster, limit)

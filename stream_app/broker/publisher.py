@@ -39,6 +39,7 @@ class Publisher:
         self._settings = settings
         self.topics = Topics(settings.namespace)
         self._topic_of = {event_type: name for name, event_type in self.topics.event_types.items()}
+        self._turns: dict[tuple[str, int], asyncio.Lock] = defaultdict(asyncio.Lock)
         self._rotation = itertools.count(random.randrange(1 << 16))
 
     async def __aenter__(self) -> Self:
@@ -106,4 +107,7 @@ class Publisher:
         # A topic that was made again may have fewer partitions than when this one was chosen.
         partition %= await self.partition_count(topic)
         with kafka_errors(self._settings):
-            await (await self._producer.send_batch(batch, topic, partition=partition))
+            # aiokafka queues one batch a partition, and times out early when several wait for that place.
+            async with self._turns[topic, partition]:
+                delivery = await self._producer.send_batch(batch, topic, partition=partition)
+            await delivery

@@ -7,10 +7,10 @@ from typing import Any, Self, Unpack
 
 import msgspec
 
+from stream_app.broker.outbox import Outbox
 from stream_app.broker.publisher import Publisher
 from stream_app.changes import ChangeBuilder, now
 from stream_app.client.inbox import Inbox
-from stream_app.client.outbox import Outbox
 from stream_app.errors import Unavailable
 from stream_app.messages import Event, Reply, Request, build, check_size
 from stream_app.query import query_of
