@@ -6,9 +6,10 @@ import logging
 import os
 import signal
 import threading
-from typing import Literal
+from typing import Any, Literal
 
 import uvloop
+from aiokafka.errors import KafkaError
 
 from stream_app.agents.learn import LearnWorker
 from stream_app.agents.logs import set_up_logging
@@ -22,11 +23,15 @@ log = logging.getLogger(__name__)
 
 # A tidy stop needs Kafka. Nothing is lost without one, so it may take only this many seconds.
 _STOP_DEADLINE = 6
+_STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 
 
 def run_worker(role: Literal["learn", "serve"], settings: Settings) -> int:
     """Work until SIGTERM or SIGINT. Outages are waited out; any other error ends the worker with code 1."""
     set_up_logging(settings)
+    # The first warm-up compiles for a while, and nothing is open yet that would need closing.
+    for number in _STOP_SIGNALS:
+        signal.signal(number, lambda *_: os._exit(0))
     warm_up(settings, role)
     # Batches make many short-lived objects, and a full collection would hold up replies.
     gc.freeze()
@@ -36,8 +41,9 @@ def run_worker(role: Literal["learn", "serve"], settings: Settings) -> int:
 
 async def _run_until_stopped(worker_type: type[Worker], settings: Settings) -> int:
     stopping = asyncio.Event()
-    for number in (signal.SIGTERM, signal.SIGINT):
+    for number in _STOP_SIGNALS:
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+    asyncio.get_running_loop().set_exception_handler(_report_stray_error)
     worker = worker_type(settings)
     working = asyncio.create_task(worker.run())
     worker.failure.add_done_callback(lambda _: stopping.set())
@@ -54,6 +60,12 @@ async def _run_until_stopped(worker_type: type[Worker], settings: Settings) -> i
         working.cancel()
     await asyncio.gather(working, return_exceptions=True)
     return exit_code
+
+
+def _report_stray_error(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    # In an outage, aiokafka's requests go on failing after we have stopped waiting for them.
+    if not isinstance(context.get("exception"), KafkaError):
+        loop.default_exception_handler(context)
 
 
 def _log_failure(error: Exception) -> None:

@@ -9,7 +9,7 @@ from contextlib import AsyncExitStack, suppress
 from typing import Any, ClassVar, NoReturn
 
 from stream_app.agents.replica import Replica
-from stream_app.broker.cluster import Cluster
+from stream_app.broker.cluster import Cluster, TopicMissing
 from stream_app.broker.feed import Feed
 from stream_app.broker.publisher import Publisher
 from stream_app.errors import Unavailable
@@ -123,7 +123,13 @@ class Worker(ABC):
         whole_at = time.monotonic()
 
         async def refresh() -> None:
-            await self.cluster.refresh(create=time.monotonic() - whole_at > _TOPIC_GRACE)
+            try:
+                await self.cluster.refresh(create=time.monotonic() - whole_at > _TOPIC_GRACE)
+            except Unavailable as cause:
+                if not isinstance(cause, TopicMissing):
+                    # Kafka may come back with other records where its newest were, which only a seek sees.
+                    self.feed.seek_again()
+                raise
 
         while True:
             await asyncio.sleep(_UPKEEP_INTERVAL)
@@ -133,4 +139,5 @@ class Worker(ABC):
     async def _commit(self) -> NoReturn:
         while True:
             await asyncio.sleep(_UPKEEP_INTERVAL)
+            self.feed.check_alive()
             await self.feed.commit()

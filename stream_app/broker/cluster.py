@@ -1,6 +1,7 @@
 """Questions about topics, asked on a connection of their own so that they never wait behind a long poll."""
 
 import asyncio
+import time
 from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
@@ -8,8 +9,8 @@ from typing import NamedTuple, Self
 
 from aiokafka import AIOKafkaClient
 from aiokafka.errors import (
-    KafkaError,
     LeaderNotAvailableError,
+    NotControllerError,
     TopicAlreadyExistsError,
     UnknownTopicOrPartitionError,
     for_code,
@@ -28,6 +29,12 @@ _LATEST, _EARLIEST = -1, -2
 _ANY_CLIENT = -1
 # Committed end offsets stop at an open transaction, and would hide acknowledged records behind it.
 _READ_UNCOMMITTED = 0
+# Offsets do not say which topic of that name they are from, so its id is looked up again after this long.
+_LAYOUT_TRUST = 0.1
+
+
+class TopicMissing(Unavailable):
+    """Kafka itself answers."""
 
 
 class Layout(NamedTuple):
@@ -44,7 +51,7 @@ class Cluster:
         self.topics = Topics(settings.namespace)
         self._names = list(dict.fromkeys([*self.topics.all, *other_topics]))
         self.layouts: dict[str, Layout] = {}
-        self._leaders_known = False
+        self._trusted_until = 0.0
 
     async def __aenter__(self) -> Self:
         with kafka_errors(self._settings):
@@ -75,12 +82,12 @@ class Cluster:
             layouts = await self._describe_when_created()
         for name in self._names:
             if name not in layouts:
-                raise Unavailable(
+                raise TopicMissing(
                     f"Kafka has no topic {name}. A worker creates it: run `stream-app up` or "
                     "`stream-app worker learn`, or check STREAM_APP_NAMESPACE.",
                     "Kafka",
                 )
-        self.layouts, self._leaders_known = layouts, True
+        self.layouts, self._trusted_until = layouts, time.monotonic() + _LAYOUT_TRUST
 
     async def _create(self, names: list[str]) -> None:
         settings = self._settings
@@ -91,8 +98,11 @@ class Cluster:
             for name in names
         ]
         with kafka_errors(settings):
+            if not (controller := self._client.cluster.controller):
+                await self._client.force_metadata_update()
+                raise NotControllerError
             request = CreateTopicsRequest(topics, REQUEST_TIMEOUT_MS, False)
-            response = await self._client.send(self._client.cluster.controller.nodeId, request)
+            response = await self._client.send(controller.nodeId, request)
             for name, code, reason in response.topic_errors:
                 if code and code != TopicAlreadyExistsError.errno:
                     if for_code(code).retriable:
@@ -118,11 +128,11 @@ class Cluster:
     async def _offsets(self, names: Collection[str], which: int) -> dict[Partition, int]:
         with kafka_errors(self._settings):
             for pause in (0, 0.02, 0.1, 0.3, 0.6):
-                if self._leaders_known:
-                    with suppress(_LayoutChanged):
-                        return await self._ask_leaders(names, which)
-                await asyncio.sleep(pause)
-                await self.refresh()
+                if pause or time.monotonic() > self._trusted_until:
+                    await asyncio.sleep(pause)
+                    await self.refresh()
+                with suppress(_LayoutChanged):
+                    return await self._ask_leaders(names, which)
             raise LeaderNotAvailableError("partitions are changing leaders")
 
     async def _ask_leaders(self, names: Collection[str], which: int) -> dict[Partition, int]:
@@ -149,14 +159,7 @@ class Cluster:
         return offsets
 
     async def _ask(self, leader: int, topics: list[tuple[str, list[tuple[int, int]]]]) -> list:
-        try:
-            return (
-                await self._client.send(leader, OffsetRequest(_ANY_CLIENT, _READ_UNCOMMITTED, topics))
-            ).topics
-        except KafkaError:
-            # The leader may be gone for good, so the next question starts from fresh layouts.
-            self._leaders_known = False
-            raise
+        return (await self._client.send(leader, OffsetRequest(_ANY_CLIENT, _READ_UNCOMMITTED, topics))).topics
 
 
 class _LayoutChanged(Exception):

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Collection, Mapping
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,8 +12,9 @@ from aiokafka.errors import IllegalStateError, KafkaError, NoOffsetForPartitionE
 
 from stream_app.bookmark import Bookmark, Partition, Step
 from stream_app.broker.cluster import Cluster
-from stream_app.broker.connection import connection_options, kafka_errors
+from stream_app.broker.connection import REQUEST_TIMEOUT_MS, connection_options, kafka_errors, running
 from stream_app.broker.resuming import checksum, resume_steps
+from stream_app.errors import Unavailable
 from stream_app.settings import Settings
 
 ReadBookmarks = Callable[[], Awaitable[Mapping[Partition, Bookmark]]]
@@ -72,17 +73,13 @@ class Feed(ConsumerRebalanceListener):
             # Partitions may be added while we run.
             metadata_max_age_ms=2_000,
         )
-        try:
-            with kafka_errors(self._settings):
-                await self._consumer.start()
-        except BaseException:
-            await self._consumer.stop()
-            raise
+        self._stack = AsyncExitStack()
+        await self._stack.enter_async_context(running(self._settings, self._consumer))
         self._consumer.subscribe(list(self._topics), listener=self)
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._consumer.stop()
+        await self._stack.aclose()
 
     async def wind_down(self) -> None:
         """Give out no more batches, and let those in hand end."""
@@ -106,7 +103,23 @@ class Feed(ConsumerRebalanceListener):
     def problem(self) -> str | None:
         if self._rebalancing_since and time.monotonic() - self._rebalancing_since > _LONGEST_REBALANCE:
             return f"The worker cannot join the consumer group {self._group}."
+        for topic, number in self.partitions:
+            if -1 in self._cluster.layouts[topic].leaders[number : number + 1]:
+                return f"No Kafka broker leads {topic}:{number}."
         return None
+
+    def check_alive(self) -> None:
+        """Raise if one of aiokafka's own tasks has died, after which it would only fall silent."""
+        consumer = self._consumer
+        for task in (
+            consumer._client._sync_task,
+            consumer._fetcher.error_future,
+            consumer._coordinator._coordination_task,
+        ):
+            if task.done():
+                raise RuntimeError("the Kafka consumer has died") from (
+                    None if task.cancelled() else task.exception()
+                )
 
     def seek_again(self) -> None:
         """Drop the place in every partition, and go on from the bookmarks."""
@@ -124,8 +137,13 @@ class Feed(ConsumerRebalanceListener):
         """
         await self._unfinished_at_most(most_ahead)
         while True:
-            with kafka_errors(self._settings):
-                batch = await (self._seek() if self._must_seek else self._fetch(most_records))
+            try:
+                with kafka_errors(self._settings):
+                    batch = await (self._seek() if self._must_seek else self._fetch(most_records))
+            except Unavailable:
+                # Records may have been dropped on the way. And a seek's batch shows that the outage is over.
+                self.seek_again()
+                raise
             await self._open.wait()
             if batch and self.is_current(batch):
                 self._unfinished += len(batch.records) + 1
@@ -138,20 +156,19 @@ class Feed(ConsumerRebalanceListener):
             self._uncommitted.update((step.partition, step.after) for step in batch.steps)
 
     async def commit(self) -> None:
-        offsets = {
-            TopicPartition(*partition): (bookmark.offset, str(bookmark))
-            for partition, bookmark in self._uncommitted.items()
-            if partition in self.partitions
-        }
-        sent, self._uncommitted = self._uncommitted, {}
-        if offsets:
-            stretch = self._stretch
-            try:
-                await self._consumer.commit(offsets)
-            except KafkaError:
-                # A commit that fails costs only repeated work, and the next one makes up for it.
-                if stretch == self._stretch:
-                    self._uncommitted = sent | self._uncommitted
+        sent = {each: bookmark for each, bookmark in self._uncommitted.items() if each in self.partitions}
+        if not sent:
+            return
+        # A commit that fails costs only repeated work. One for a deleted partition would be retried forever.
+        with suppress(KafkaError, TimeoutError):
+            async with asyncio.timeout(REQUEST_TIMEOUT_MS / 1000):
+                await self._consumer.commit(
+                    {
+                        TopicPartition(*each): (bookmark.offset, str(bookmark))
+                        for each, bookmark in sent.items()
+                    }
+                )
+            self._uncommitted = dict(self._uncommitted.items() - sent.items())
 
     async def _unfinished_at_most(self, records: int) -> None:
         while self._unfinished > records:
@@ -181,16 +198,18 @@ class Feed(ConsumerRebalanceListener):
     async def _seek(self) -> Batch | None:
         if self._rebalancing_since:
             # Polling raises whatever keeps us out of the group.
-            with suppress(TimeoutError, NoOffsetForPartitionError, OffsetOutOfRangeError):
+            with suppress(TimeoutError):
                 async with asyncio.timeout(_POLL_MS / 1000):
-                    await self._consumer.getmany(timeout_ms=_POLL_MS)
+                    await self._poll(1)
             return None
+        # Bookmarks are read only once Kafka answers, so that the work in hand can end first.
+        await self._cluster.refresh()
         stretch, partitions = self._stretch, self.partitions
         stored = await self._read_bookmarks()
         steps = await resume_steps(
             self._settings, self._cluster, {each: stored.get(each) for each in partitions}
         )
-        if stretch != self._stretch:
+        if stretch != self._stretch or self._rebalancing_since:
             return None
         self._bookmarks = {TopicPartition(*step.partition): step.after for step in steps}
         with suppress(IllegalStateError):  # A rebalance has begun, and will seek again.
@@ -202,12 +221,20 @@ class Feed(ConsumerRebalanceListener):
         self.reading.set()
         return Batch([], [step for step in steps if step.after != step.before], stretch)
 
-    async def _fetch(self, most_records: int) -> Batch | None:
-        stretch = self._stretch
+    async def _poll(self, most_records: int) -> dict[TopicPartition, list[ConsumerRecord]]:
         try:
-            fetched = await self._consumer.getmany(timeout_ms=_POLL_MS, max_records=most_records)
+            return await self._consumer.getmany(timeout_ms=_POLL_MS, max_records=most_records)
         except (OffsetOutOfRangeError, NoOffsetForPartitionError):
             self.seek_again()
+            return {}
+        except KafkaError:
+            # Heartbeats that have failed start again only with a new membership.
+            self._consumer._coordinator.request_rejoin()
+            raise
+
+    async def _fetch(self, most_records: int) -> Batch | None:
+        stretch = self._stretch
+        fetched = await self._poll(most_records)
         if stretch != self._stretch:
             return None
         batch = Batch([], [], stretch)

@@ -31,6 +31,16 @@ class Horizon:
                 lag += end - bookmark.offset
         return lag
 
+    def narrowed(self, later: "Horizon") -> "Horizon":
+        """This horizon, less what Kafka has lost since. A topic that was made again counts as it is later."""
+        ends = {
+            partition: min(end, self.ends.get(partition, 0))
+            if later.topic_ids[partition.topic] == self.topic_ids[partition.topic]
+            else end
+            for partition, end in later.ends.items()
+        }
+        return Horizon(ends, later.topic_ids, self.void | later.void)
+
 
 async def find_horizon(cluster: Cluster, bookmarks: Bookmarks) -> Horizon:
     """`bookmarks` are those of just before the call."""

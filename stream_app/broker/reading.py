@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 
 from stream_app.bookmark import Partition
-from stream_app.broker.connection import REQUEST_TIMEOUT_MS, connection_options, kafka_errors
+from stream_app.broker.connection import REQUEST_TIMEOUT_MS, connection_options, kafka_errors, running
 from stream_app.settings import Settings
 
 
@@ -18,13 +18,9 @@ async def reader(
     consumer = AIOKafkaConsumer(
         **connection_options(settings), auto_offset_reset="earliest", max_partition_fetch_bytes=fetch_bytes
     )
-    try:
-        with kafka_errors(settings):
-            await consumer.start()
+    async with running(settings, consumer):
         read_from(consumer, starts)
         yield consumer
-    finally:
-        await consumer.stop()
 
 
 def read_from(consumer: AIOKafkaConsumer, starts: Mapping[Partition, int]) -> None:

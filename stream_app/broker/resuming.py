@@ -7,7 +7,7 @@ from zlib import crc32
 from aiokafka import ConsumerRecord
 
 from stream_app.bookmark import Bookmark, Partition, Step
-from stream_app.broker.cluster import Cluster
+from stream_app.broker.cluster import Cluster, TopicMissing
 from stream_app.broker.reading import read_spans
 from stream_app.settings import Settings
 
@@ -26,18 +26,22 @@ async def resume_steps(
     A bookmark that no longer fits its topic gives way to the topic's start: reading an event twice is
     harmless, and skipping one is not.
     """
-    await cluster.refresh()
-    topic_ids = {name: layout.topic_id for name, layout in cluster.layouts.items()}
     names = {partition.topic for partition in bookmarks}
     starts, ends = await cluster.start_offsets(names), await cluster.end_offsets(names)
-    present = [partition for partition in bookmarks if partition in starts and partition in ends]
+    topic_ids = {name: layout.topic_id for name, layout in cluster.layouts.items()}
+    for partition in bookmarks:
+        if partition not in starts or partition not in ends:
+            raise TopicMissing(f"Kafka has no partition {partition}.", "Kafka")
 
+    same_topic = {
+        partition: bookmark
+        for partition, bookmark in bookmarks.items()
+        if bookmark and bookmark.topic_id in ("?", topic_ids[partition.topic])
+    }
     fitting = {
         partition: bookmark
-        for partition in present
-        if (bookmark := bookmarks[partition])
-        and bookmark.topic_id in ("?", topic_ids[partition.topic])
-        and bookmark.offset <= ends[partition]
+        for partition, bookmark in same_topic.items()
+        if bookmark.offset <= ends[partition]
     }
     last_records = {
         partition: range(bookmark.last_offset, bookmark.last_offset + 1)
@@ -50,15 +54,15 @@ async def resume_steps(
             del fitting[partition]
 
     steps = []
-    for partition in present:
-        if bookmarks[partition] and partition not in fitting:
+    for partition, before in bookmarks.items():
+        if before and partition not in fitting:
             log.warning(
                 "%s no longer holds the records that were read. Reading it from its start.", partition
             )
-        bookmark = fitting.get(partition, Bookmark(0))
-        lost = max(0, starts[partition] - bookmark.offset)
-        after = bookmark._replace(offset=bookmark.offset + lost, topic_id=topic_ids[partition.topic])
+        start, bookmark = starts[partition], fitting.get(partition, Bookmark(0))
+        after = bookmark._replace(offset=max(start, bookmark.offset), topic_id=topic_ids[partition.topic])
+        lost = max(0, start - same_topic.get(partition, Bookmark(0)).offset)
         if lost:
             log.warning("Kafka dropped %d records of %s before they were read.", lost, partition)
-        steps.append(Step(partition, bookmarks[partition], after, lost))
+        steps.append(Step(partition, before, after, lost))
     return steps

@@ -15,7 +15,8 @@ from stream_app.store.connection import Connection
 from stream_app.store.overview import Overview, Progress, read_overview
 
 _POLL = 0.02
-# Long enough for a worker that is being restarted to check in.
+_TOPIC_CHECK = 1.0
+# Long enough for a worker or a server that is being restarted to come back.
 _PATIENCE = 10.0
 
 
@@ -48,27 +49,29 @@ class Monitor:
         """Return once Redis, the rows and the serve workers reflect every event sent before the call."""
         overview = await read_overview(self._redis)
         horizon = await find_horizon(self._cluster, overview.bookmarks)
-        learner_seen = time.monotonic()
-
-        async def wait_until(is_done: Callable[[Overview], bool]) -> Overview:
-            nonlocal learner_seen
-            while not is_done(latest := await read_overview(self._redis)):
-                if latest.workers["learn"]:
-                    learner_seen = time.monotonic()
-                elif time.monotonic() - learner_seen > _PATIENCE:
-                    raise Unavailable(
-                        "no learn worker is running, so events wait in Kafka. "
-                        "Start one with `stream-app up` or `stream-app worker learn`."
-                    )
-                if on_progress:
-                    on_progress(self._status(latest, horizon))
-                await asyncio.sleep(_POLL)
-            return latest
-
-        stored = await wait_until(lambda now: horizon.lag(now.bookmarks) == 0)
-        computed = await wait_until(lambda now: self._rows_clean_at(now) >= stored.changed_at)
-        await wait_until(lambda now: all(at >= computed.head for at in now.workers["serve"] if at))
-        return await self.status()
+        all_well_at = topics_checked_at = time.monotonic()
+        # Where the log stood once the events were stored, and once their rows were.
+        stored = computed = None
+        while True:
+            if horizon.lag(overview.bookmarks):
+                stored = computed = None  # A Redis that was put back has to get there again.
+            elif self._rows_clean_at(overview) >= (stored := stored or overview.changed_at):
+                computed = computed or overview.head
+                if all(position >= computed for position in overview.workers["serve"] if position):
+                    return await self.status()
+            if on_progress:
+                on_progress(self._status(overview, horizon))
+            await asyncio.sleep(_POLL)
+            try:
+                overview = await read_overview(self._redis)
+                if time.monotonic() - topics_checked_at > _TOPIC_CHECK:
+                    horizon = horizon.narrowed(await find_horizon(self._cluster, overview.bookmarks))
+                    topics_checked_at = time.monotonic()
+                _require_learner(overview)
+                all_well_at = time.monotonic()
+            except Unavailable:
+                if time.monotonic() - all_well_at > _PATIENCE:
+                    raise
 
     def _reports(self, overview: Overview) -> list[Progress | None]:
         """Each ratings partition's report, unless it is from before partitions were added."""
@@ -101,6 +104,14 @@ class Monitor:
             scale=str(overview.scale or self._settings.scale),
             learn_workers=len(overview.workers["learn"]),
             serve_workers=len(overview.workers["serve"]),
+        )
+
+
+def _require_learner(overview: Overview) -> None:
+    if not overview.workers["learn"]:
+        raise Unavailable(
+            "no learn worker is running, so events wait in Kafka. "
+            "Start one with `stream-app up` or `stream-app worker learn`."
         )
 
 

@@ -18,7 +18,7 @@ from stream_app.store.layout import Keys
 
 TIMEOUT = 5.0
 # Replies of a Redis that is busy with a script, cannot save, or has become a replica.
-_PASSING_REFUSALS = ("BUSY", "MISCONF", "MASTERDOWN", "NOREPLICAS", "UNBLOCKED")
+_PASSING_REFUSALS = ("BUSY", "MISCONF", "NOREPLICAS", "UNBLOCKED")
 
 
 class Connection:
@@ -70,7 +70,7 @@ class Connection:
             ) from None
         except exceptions.OutOfMemoryError:
             raise Unavailable(f"{redis} is full. Raise its maxmemory.", "Redis") from None
-        except (exceptions.BusyLoadingError, exceptions.ReadOnlyError) as error:
+        except (exceptions.BusyLoadingError, exceptions.ReadOnlyError, exceptions.MasterDownError) as error:
             raise Unavailable(f"{redis} is not ready: {error}", "Redis") from None
         except (exceptions.ConnectionError, exceptions.TimeoutError) as error:
             advice = "Start it with `stream-app up`, or set STREAM_APP_REDIS."
