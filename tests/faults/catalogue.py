@@ -1,0 +1,28 @@
+"""Every fault, in an order in which each finds the workers that it needs already running."""
+
+from tests.faults import kafka_faults, login_faults, redis_faults, worker_faults
+
+FAULTS = [
+    kafka_faults.producers_use_each_codec,
+    kafka_faults.producers_use_transactions,
+    worker_faults.workers_fall_behind_the_trimmed_log,
+    worker_faults.workers_join_and_leave,
+    worker_faults.workers_freeze_past_their_session,
+    redis_faults.redis_is_put_back,
+    kafka_faults.partitions_are_added,
+    kafka_faults.topics_are_deleted_and_made_again,
+    kafka_faults.kafka_is_killed,
+    worker_faults.learn_worker_is_killed,
+    worker_faults.serve_worker_is_killed,
+    redis_faults.redis_is_full,
+    redis_faults.redis_may_evict,
+    kafka_faults.kafka_drops_unread_records,
+    kafka_faults.kafka_loses_its_newest_records,
+    redis_faults.redis_is_flushed,
+    kafka_faults.topic_is_deleted_and_left_to_the_workers,
+    login_faults.credentials_are_wrong,
+    login_faults.workers_use_tls_and_logins,
+    redis_faults.redis_is_restarted,
+    kafka_faults.kafka_is_restarted,
+    worker_faults.workers_stop_during_an_outage_and_start_before_the_servers,
+]

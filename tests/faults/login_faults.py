@@ -1,0 +1,57 @@
+"""TLS and passwords, right and wrong. The oracle looks for the passwords in every worker's log."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+from tests.faults.system import ROLES
+from tests.faults.traffic import PATIENCE
+from tests.harness import run_cli
+
+
+def workers_use_tls_and_logins(system):
+    replaced = list(system.workers)
+    for role in ROLES:
+        system.hire(role, tls=True)
+    system.dismiss(*replaced)
+    system.staff()
+    status = _run(system, system.credentials.tls_settings(), "status", "--wait", "--json")
+    assert json.loads(status.stdout)["ratings"] > 0, status.stderr
+    for worker in system.workers:
+        _read_pages(system, worker)
+
+
+def credentials_are_wrong(system):
+    credentials = system.credentials
+    wrong_for_kafka = credentials.tls_settings(kafka_password=credentials.wrong_password)
+    wrong_for_redis = credentials.tls_settings(redis_password=credentials.wrong_password)
+    untrusting = credentials.tls_settings(trusting=False)
+
+    waiting, refused = system.launch("learn", **wrong_for_kafka), system.launch("learn", **wrong_for_redis)
+    with ThreadPoolExecutor() as threads:
+        causes = [
+            (wrong_for_kafka, "login"),
+            (wrong_for_redis, "refused the login"),
+            (untrusting, "certificate"),
+        ]
+        runs = [(threads.submit(_run, system, overrides, "status"), cause) for overrides, cause in causes]
+    for run, cause in runs:
+        assert run.result().returncode == 1
+        assert cause in run.result().stderr, run.result().stderr
+
+    assert refused.wait(PATIENCE) == 1
+    assert "refused the login" in refused.last_words, refused.log
+    waiting.wait_until_failing("login")
+    _read_pages(system, waiting)
+    waiting.stop()
+
+
+def _run(system, overrides, *arguments):
+    done = run_cli(*arguments, settings=system.settings.changed(**overrides), check=False)
+    system.credentials.assert_absent_from(done.stdout + done.stderr)
+    return done
+
+
+def _read_pages(system, worker):
+    assert worker.get("/metrics")[0] == 200
+    for path in ("/health", "/metrics"):
+        system.credentials.assert_absent_from(worker.get(path)[1])

@@ -1,0 +1,101 @@
+"""What must hold after any fault: all is as in a run that nothing disturbed."""
+
+import msgspec
+
+from stream_app import Recommender
+from stream_app.changes import ChangeBuilder, now
+from stream_app.messages import ALGORITHMS, EVENT_TYPES, Request
+from stream_app.model.similarity import MEASURES, item_hash
+from stream_app.query import query_of
+from tests.faults.events import ITEMS, STAPLES
+from tests.system.stored import stored_popularity, stored_rows
+
+
+def run_checked(system, fault):
+    with system.traffic.flowing():
+        system.traffic.let_flow(20)
+        fault(system)
+        system.traffic.let_flow(30)
+    check(system)
+
+
+def check(system):
+    for worker in system.workers:
+        worker.wait_until_healthy()
+    status = system.settle()
+    changes, bad_events = _changes_that_count(system)
+    undisturbed = Recommender(system.settings)
+    undisturbed.apply(changes)
+    model = undisturbed.model
+    _assert_equal("users, items and ratings", (status.users, status.items, status.ratings), model.counts())
+    _assert_equal("lag and stale rows", (status.lag, status.stale_rows), (0, 0))
+    _assert_equal("dead letters", status.dead_letters, bad_events + system.repeated_dead_letters)
+    _assert_equal("lost records", status.lost_records, system.lost_records)
+    sums = {item_id: total for item_id, total in model.popularity().items() if total}
+    _assert_equal("popularity sums", stored_popularity(system.settings), sums)
+    for measure in MEASURES:
+        got, expected = stored_rows(system.settings, measure), model.compute_rows(measure, len(ITEMS))
+        model.put_rows(measure, expected)
+        wrong = {hashed for hashed, _ in _filled(got) ^ _filled(expected)}
+        assert not wrong, f"{measure} rows differ for {[item for item in ITEMS if item_hash(item) in wrong]}"
+    _check_replies(system.traffic)
+    _check_lists(system, undisturbed)
+    for worker in system.started:
+        system.credentials.assert_absent_from(worker.log)
+        assert "Traceback" not in worker.log, f"{worker.log_file.name}:\n{worker.log}"
+
+
+def _changes_that_count(system):
+    built, bad_events = ChangeBuilder(system.settings.scale), 0
+    for event in system.traffic.ledger:
+        if event.counts:
+            try:
+                built.add(msgspec.convert(event.value, EVENT_TYPES[event.topic]), now())
+            except msgspec.ValidationError:
+                bad_events += 1
+    return built.changes, bad_events
+
+
+def _filled(rows):
+    return {(hashed, row) for hashed, row in zip(rows.item_hashes, rows.packed, strict=True) if row}
+
+
+def _check_replies(traffic):
+    """Every request has a list, and a `fresh` one reflects the event that was acknowledged before it."""
+    traffic.wait_for_replies()
+    for request_id, event in traffic.probes.items():
+        for reply in traffic.replies[request_id]:
+            assert "items" in reply, reply
+            assert not (event.counts and reply["fresh"] and reply["items"]), f"{reply} misses {event}"
+
+
+def _check_lists(system, undisturbed):
+    asked = [
+        {
+            "user_id": user_id,
+            "algorithm": algorithm,
+            "seed_items": STAPLES[:2] if algorithm == "similar" else [],
+        }
+        for user_id in system.traffic.events.recent_users()
+        for algorithm in ALGORITHMS
+    ]
+    # Going round the partitions reaches every serve worker.
+    partitions = system.partition_count("recommend-requests")
+    request_ids = [
+        system.traffic.request(fields, partition=number % partitions) for number, fields in enumerate(asked)
+    ]
+    replies = system.traffic.wait_for_replies(request_ids)
+    assert any(reply["fresh"] for reply in replies), "no reply is fresh, though all is learned"
+    for fields, reply in zip(asked, replies, strict=True):
+        expected = undisturbed.rank(query_of(Request(0, **fields)))
+        _assert_equal(
+            f"the items for {fields}",
+            [(item["item_id"], item.get("title")) for item in reply["items"]],
+            [(item.item_id, item.title) for item in expected],
+        )
+        for got, item in zip(reply["items"], expected, strict=True):
+            assert abs(got["score"] - item.score) < 1e-3, f"for {fields}, {got} should be {item}"
+
+
+def _assert_equal(what, got, expected):
+    assert got == expected, f"{what}:\n     got {got}\nexpected {expected}"

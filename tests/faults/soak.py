@@ -1,0 +1,48 @@
+"""Faults in a seeded random order, each checked against an undisturbed run."""
+
+import argparse
+import random
+import shutil
+import tempfile
+import time
+from pathlib import Path
+
+from tests.faults.catalogue import FAULTS
+from tests.faults.oracle import run_checked
+from tests.faults.system import ROLES, System
+
+_MOST_WORKERS = 2
+
+
+def soak(system, faults, minutes):
+    """Goes through the faults in shuffled rounds, so that even a short run meets many kinds."""
+    started = time.monotonic()
+    while True:
+        for fault in system.random.sample(faults, len(faults)):
+            if (elapsed := time.monotonic() - started) > 60 * minutes:
+                return
+            print(f"{elapsed:5.0f} s  {fault.__name__.replace('_', ' ')}", flush=True)
+            run_checked(system, fault)
+            system.dismiss(*(worker for role in ROLES for worker in system.of(role)[_MOST_WORKERS:]))
+
+
+def main():
+    by_name = {fault.__name__: fault for fault in FAULTS}
+    parser = argparse.ArgumentParser("python -m tests.faults.soak", description=__doc__)
+    parser.add_argument("--seed", type=int, default=random.randrange(1_000_000))
+    parser.add_argument("--minutes", type=float, default=20, help="start no fault after this long")
+    parser.add_argument("--only", nargs="+", choices=by_name, default=list(by_name), metavar="FAULT")
+    options = parser.parse_args()
+
+    directory = Path(tempfile.mkdtemp(prefix="stream-app-soak-"))
+    print(f"Seed {options.seed}. After a failure, the logs stay in {directory}.", flush=True)
+    with System(directory, options.seed) as system:
+        soak(system, [by_name[name] for name in options.only], options.minutes)
+    shutil.rmtree(directory)
+    print(f"Passed, with {len(system.traffic.ledger):,} events and {len(system.traffic.replies):,} requests.")
+    for what, seconds in system.timings.items():
+        print(f"{what}: {', '.join(f'{each:.1f}' for each in seconds)} s")
+
+
+if __name__ == "__main__":
+    main()

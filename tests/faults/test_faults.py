@@ -1,0 +1,54 @@
+"""Each fault once, one after another on the same system. `soak.py` mixes them at random."""
+
+from contextlib import ExitStack
+
+import pytest
+
+from tests.faults.catalogue import FAULTS
+from tests.faults.oracle import check, run_checked
+from tests.faults.system import System
+
+
+class Bench:
+    """Keeps one system for as long as its tests pass."""
+
+    def __init__(self, tmp_path_factory):
+        self._tmp_path_factory = tmp_path_factory
+        self._stack, self._system = ExitStack(), None
+
+    def __enter__(self):
+        if not self._system:
+            self._system = self._stack.enter_context(System(self._tmp_path_factory.mktemp("faults"), seed=1))
+        return self._system
+
+    def __exit__(self, failure, *_):
+        if failure:
+            print(self._system.logs())
+            self.close()
+
+    def close(self):
+        self._system = None
+        self._stack.close()
+
+
+@pytest.fixture(scope="module")
+def bench(tmp_path_factory):
+    kept = Bench(tmp_path_factory)
+    yield kept
+    kept.close()
+
+
+@pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: fault.__name__)
+def test_all_is_as_if_undisturbed_after(bench, fault):
+    with bench as system:
+        run_checked(system, fault)
+
+
+def test_the_oracle_notices_one_missing_rating(bench):
+    with bench as system:
+        system.traffic.send_ratings(1)
+        system.traffic.flush()
+        system.traffic.ledger[-1].value |= {"user_id": "never-sent"}
+        with pytest.raises(AssertionError, match="ratings"):
+            check(system)
+        bench.close()
