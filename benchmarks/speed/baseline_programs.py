@@ -75,7 +75,7 @@ async def aiokafka_count(kafka: str, topic: str, lap_text: str) -> None:
         _say_ready()
         while True:
             before = counted
-            counted += sum(map(len, (await consumer.getmany(timeout_ms=1000)).values()))
+            counted += sum(map(len, (await consumer.getmany(timeout_ms=1000, max_records=lap)).values()))
             if counted // lap > before // lap:
                 _say_lap(counted)
 

@@ -32,10 +32,12 @@ class Bench:
     @cached_property
     def kafka(self) -> KafkaServer:
         """With the JVM's paths for large and for small batches compiled."""
-        kafka = self._servers.enter_context(KafkaServer(self.directory))
-        with running_echo(kafka, "aiokafka") as echo:
-            echo.asker.backlog_seconds([{}] * 50_000, paused(echo.responders))
-            echo.asker.on_schedule([{}] * 10_000, 2_000)
+        with ExitStack() as started:
+            kafka = started.enter_context(KafkaServer(self.directory))
+            with running_echo(kafka, "aiokafka") as echo:
+                echo.asker.backlog_seconds([{}] * 50_000, paused(echo.responders))
+                echo.asker.on_schedule([{}] * 16_000, 2_000)
+            self._servers = started.pop_all()
         return kafka
 
     @cached_property

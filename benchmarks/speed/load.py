@@ -37,16 +37,19 @@ class Answers(NamedTuple):
 class Sender:
     def __init__(self, kafka: str, topic: str, *, bulk: bool = False) -> None:
         self._topic = topic
-        self._errors: list[KafkaError] = []
+        # The callback must not hold `self`, or the producer's threads would outlive their use.
+        self._errors = errors = list[KafkaError]()
         self._producer = Producer(
             {
                 "bootstrap.servers": kafka,
                 "acks": "all",
                 "linger.ms": 20 if bulk else 0,
+                # As in Java's client. With no limit, a busy broker gets ever more requests, not fuller ones.
+                "max.in.flight": 5,
                 "queue.buffering.max.messages": 0,
                 "socket.nagle.disable": True,
                 "delivery.report.only.error": True,
-                "on_delivery": lambda error, _: self._errors.append(error),
+                "on_delivery": lambda error, _: errors.append(error),
                 "log_level": 3,
             }
         )
@@ -132,6 +135,7 @@ class Asker:
 
     def close(self) -> None:
         self._consumer.close()
+        del self._sender, self._bulk_sender
 
     def send(self, request: dict[str, Any]) -> int:
         """Returns the request's id."""

@@ -3,6 +3,7 @@
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import numpy as np
 
@@ -24,7 +25,7 @@ _NO_GROWTH = 1.5
 
 def idle(bench: Bench) -> Findings:
     seconds = bench.duration(3, 10)
-    answers, cost = _ask(bench, bench.loaded(), "idle round trips", _IDLE_RATE, seconds)
+    answers, cost = _ask(bench, _warm(bench), "idle round trips", _IDLE_RATE, seconds)
     with running_echo(bench.kafka, "aiokafka") as echo:
         echoed, echo_cost = _ask(bench, echo, "idle aiokafka echo", _IDLE_RATE, seconds)
     yield from (cost, echo_cost)
@@ -32,7 +33,7 @@ def idle(bench: Bench) -> Findings:
 
 
 def mixed(bench: Bench) -> Findings:
-    name, seconds, system = "1,000 requests/s with 1,000 ratings/s", bench.duration(9, 60), bench.loaded()
+    name, seconds, system = "1,000 requests/s with 1,000 ratings/s", bench.duration(9, 60), _warm(bench)
     with running_echo(bench.kafka, "aiokafka") as echo:
         echoed, echo_cost = _ask(bench, echo, "aiokafka echo at 1,000/s", _MIXED_RATE, bench.duration(6, 30))
     ratings = bench.data.live_events(int(_MIXED_RATE * (seconds + 60)))
@@ -49,7 +50,7 @@ def mixed(bench: Bench) -> Findings:
 
 
 def curve(bench: Bench) -> Findings:
-    yield _curve(bench, bench.loaded(), "stream-app, blend")
+    yield _curve(bench, _warm(bench), "stream-app, blend")
     for library in ("Faust", "aiokafka"):
         with running_echo(bench.kafka, library) as echo:
             yield _curve(bench, echo, f"{library} echo")
@@ -59,7 +60,7 @@ def steady(bench: Bench) -> Findings:
     most, seconds = list_rate(bench, "blend")[0].value, bench.duration(60, 60)
     for share in _STEADY_SHARES:
         name = f"{share * most:,.0f} requests/s ({share:.0%} of a backlog's rate)"
-        answers, cost = _ask(bench, bench.loaded(), name, share * most, seconds)
+        answers, cost = _ask(bench, _warm(bench), name, share * most, seconds)
         first, _, last = (Spread.of_percentile(ms, 50, bench.repeats) for ms in np.array_split(answers.ms, 3))
         yield cost
         yield Figure(f"{name}, last third's median", "ms", last, "first third", first, at_most=_NO_GROWTH)
@@ -89,6 +90,17 @@ def idle_cpu(bench: Bench) -> Findings:
     for role in system.workers:
         shares = Spread.of(100 * cost.cpu_seconds[role] / cost.seconds for cost in costs)
         yield Figure(f"idle {role} worker", "% of a core", shares, at_most=2)
+
+
+def _warm(bench: Bench) -> System:
+    _warm_end_offsets(bench)
+    return bench.loaded()
+
+
+@cache
+def _warm_end_offsets(bench: Bench) -> None:
+    """A serve worker asks Kafka for end offsets, a path in the JVM that no echo has warmed."""
+    bench.loaded().asker.on_schedule(bench.data.requests(5_000), _MIXED_RATE)
 
 
 def _ask(
