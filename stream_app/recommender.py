@@ -10,6 +10,7 @@ from stream_app import messages
 from stream_app.changes import ChangeBuilder, Changes, now, rfc3339
 from stream_app.errors import StreamAppError
 from stream_app.messages import Event, Recommendation, Reply, Request, build
+from stream_app.model.browsing import newest_time
 from stream_app.model.model import Model
 from stream_app.model.similarity import MEASURES, PAPER, SHARDS
 from stream_app.query import Query, query_of
@@ -45,7 +46,7 @@ class Recommender(Verbs[None, Reply]):
 
     def erase(self, user_id: str | int, *, timestamp: When = None) -> None:
         """Remove all that is held about a user, even what is dated ahead of the clock."""
-        newest = self.model.newest_time(str(user_id))
+        newest = newest_time(self.model, str(user_id))
         super().erase(
             user_id, timestamp=rfc3339(newest) if timestamp is None and newest > now() else timestamp
         )

@@ -1,17 +1,22 @@
 """Looking things up in a model, for people rather than for lists."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from itertools import chain, islice
 from typing import TYPE_CHECKING
 
+import numpy as np
 from msgspec import Struct
 
 from stream_app.changes import MARK_KINDS, RATING, UNDO, UNWANTED
+from stream_app.model.compiler import compiled
+from stream_app.model.lists import cells
+from stream_app.model.shelves import Shelves
 from stream_app.model.timelines import RATED, ROLE, kind_of, time_of
 
 if TYPE_CHECKING:
     from stream_app.model.model import Model
 
+_SLICE = 1000
 _MARK_NAMES = {kind: name for name, kind in MARK_KINDS.items()}
 
 
@@ -63,34 +68,62 @@ def interests(model: "Model", user_id: str) -> list[str]:
     return [" > ".join(path) for path in model.users.interests_of(model.users.slots.get(user_id, -1))]
 
 
+def scan_users(model: "Model", text: str) -> Iterator[list[str]]:
+    """The users whose id holds the text, an exact match first.
+
+    They come in slices of bounded work, some of them empty. The model may change between slices.
+    """
+    ids, folded = model.users.ids, text.casefold()
+    if text in model.users.slots:
+        yield [text]
+    for start in range(0, len(ids), _SLICE):
+        yield [
+            each
+            for each in ids[start : start + _SLICE]
+            if each and each != text and folded in each.casefold()
+        ]
+
+
+def scan_items(model: "Model", text: str) -> Iterator[list[ItemEntry]]:
+    """The known items whose id or title holds the text, in slices: an exact id, then by popularity."""
+    items, folded, known = model.items, text.casefold(), model.items.known_slots()
+    exact = items.slots.get(text, -1)
+    if exact in known:
+        yield [_item_entry(model, exact)]
+    by_popularity = known[(-items.sums["popularity"][known]).argsort()]
+    for start in range(0, len(known), _SLICE):
+        yield [
+            _item_entry(model, slot)
+            for slot in by_popularity[start : start + _SLICE].tolist()
+            if slot != exact and folded in f"{items.ids[slot]}\n{items.titles[slot] or ''}".casefold()
+        ]
+
+
 def find_users(model: "Model", text: str, limit: int) -> list[str]:
-    """The users whose id holds the text, an exact match first."""
-    folded = text.casefold()
-    matches = (user_id for user_id in model.users.slots if folded in user_id.casefold())
-    return _exact_first(text, text in model.users.slots, matches, limit)
+    return list(islice(chain.from_iterable(scan_users(model, text)), limit))
 
 
 def find_items(model: "Model", text: str, limit: int) -> list[ItemEntry]:
-    """The known items whose id or title holds the text: an exact id first, and then by popularity."""
-    items, folded = model.items, text.casefold()
-    known = items.known_slots()
-    matches = (
-        items.ids[slot]
-        for slot in known[(-items.sums["popularity"][known]).argsort(kind="stable")].tolist()
-        if folded in items.ids[slot].casefold() or folded in (items.titles[slot] or "").casefold()
-    )
-    found = []
-    for item_id in _exact_first(text, items.slots.get(text, -1) in known, matches, limit):
-        slot = items.slots[item_id]
-        paths = items.shelves.paths[items.shelves.of_item[slot]]
-        found.append(ItemEntry(item_id, items.titles[slot], [" > ".join(path) for path in paths]))
-    return found
+    return list(islice(chain.from_iterable(scan_items(model, text)), limit))
 
 
 def top_categories(model: "Model", limit: int) -> list[str]:
     """The categories with the most items under them."""
-    return model.items.shelves.top_categories(limit)
+    shelves = model.items.shelves
+    nodes = np.zeros(len(shelves.node_paths), np.int64)
+    _count_items_under(shelves, nodes)
+    largest = (-nodes).argsort(kind="stable")[:limit].tolist()
+    return [" > ".join(shelves.node_paths[node]) for node in largest if nodes[node]]
 
 
-def _exact_first(text: str, is_exact: bool, matches: Iterable[str], limit: int) -> list[str]:
-    return list(islice(chain([text] * is_exact, (each for each in matches if each != text)), limit))
+def _item_entry(model: "Model", slot: int) -> ItemEntry:
+    items = model.items
+    paths = items.shelves.paths[items.shelves.of_item[slot]]
+    return ItemEntry(items.ids[slot], items.titles[slot], [" > ".join(path) for path in paths])
+
+
+@compiled
+def _count_items_under(shelves: Shelves, nodes: np.ndarray) -> None:
+    for shelf in range(shelves.count):
+        for concept in cells(shelves.concepts, shelf):
+            nodes[concept.node] += shelves.items.heads[shelf].length

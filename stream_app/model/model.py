@@ -114,11 +114,6 @@ class Model(Native):
         assign(chosen.rows, self.meet(rows.item_hashes), lengths, links)
 
     history = browsing.history
-    interests = browsing.interests
-    newest_time = browsing.newest_time
-    find_users = browsing.find_users
-    find_items = browsing.find_items
-    top_categories = browsing.top_categories
 
     def _columns(self, opinions: Opinions) -> np.ndarray:
         """The users' slots, the items' slots, the times and the kinds, end to end."""

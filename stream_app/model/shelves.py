@@ -63,13 +63,6 @@ class Shelves(Native):
                 self._close(shelf)
             self.put(item, paths)
 
-    def top_categories(self, limit: int) -> list[str]:
-        items_under: Counter[Path] = Counter()
-        for paths, size in zip(self.paths, self.items.heads["length"].tolist(), strict=False):
-            for node in concept_vector(paths):
-                items_under[node] += size
-        return [" > ".join(node) for node, _ in items_under.most_common(limit)]
-
     def _open(self, paths: tuple[Path, ...]) -> int:
         if not self._free_shelves:
             self._free_shelves.append(self.count)

@@ -51,8 +51,9 @@ def kind_of(stamp: int) -> int:
 
 
 @inline
-def _tie(lines: Timelines, owner: int, other: int) -> int:
-    return (lines.owner_hashes[owner] ^ lines.other_hashes[other]) * 0x2545F4914F6CDD1D
+def _tie(lines: Timelines, owner: int, other: int) -> np.uint64:
+    # Unsigned, since the compiler may assume that a signed product does not wrap round.
+    return np.uint64(lines.owner_hashes[owner] ^ lines.other_hashes[other]) * np.uint64(0x2545F4914F6CDD1D)
 
 
 @inline

@@ -1,5 +1,6 @@
 """`explain`: the rated items, categories and trends that added most to each item's score."""
 
+from math import log1p
 from typing import Literal
 
 import numpy as np
@@ -12,6 +13,7 @@ from stream_app.ranking import nearness, urpa
 from stream_app.ranking.blend import JUST_NOW, LATELY, TITLE, Blend, fill_signals, near_ratios, weights_of
 from stream_app.ranking.listing import Listing, placed
 from stream_app.ranking.popcs import PopCs
+from stream_app.ranking.prior import POPULAR
 from stream_app.ranking.settings import SIGNALS
 from stream_app.ranking.sources import Sources, listed
 from stream_app.ranking.urpa import Predictor
@@ -30,7 +32,11 @@ def explain_blend(blend: Blend, listing: Listing, with_prior: bool) -> list[list
     signals = np.empty((listing.count, len(SIGNALS)))
     fill_signals(blend, listing, signals)
     prior = listing.standings.prior
-    terms = signals * (prior.active_weights if blend.is_active else prior.away_weights)
+    weights = prior.active_weights if blend.is_active else prior.away_weights
+    terms = signals * weights
+    # What any ordinary item gets for its popularity sets no item apart.
+    ordinary = weights[POPULAR] * log1p(2 * prior.all_totals / max(1, listing.model.items.known))
+    terms[:, POPULAR] = np.maximum(terms[:, POPULAR] - ordinary, 1e-9 * terms[:, POPULAR])
     credits = np.zeros((listing.count, _MOST_SOURCES), _CREDIT)
     _credit_tastes(blend, listing, signals, credits)
     sources, categories = _sources(listing, listing.tastes, credits), _categories(blend.user, listing)

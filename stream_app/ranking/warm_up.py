@@ -4,6 +4,7 @@ from typing import Literal
 
 from stream_app.changes import RATING, Changes, Fact, Opinions
 from stream_app.messages import ALGORITHMS
+from stream_app.model.browsing import top_categories
 from stream_app.model.model import Model
 from stream_app.model.similarity import MEASURES, SHARDS, Rows
 from stream_app.query import Query
@@ -21,6 +22,7 @@ def warm_up(settings: RankingSettings, role: Literal["learn", "serve"]) -> None:
             model.compute_rows(measure, 1)
         return
     model.put_rows(MEASURES[0], Rows([0], [b""]))
+    top_categories(model, 1)
     ranker = Ranker(model, settings)
     for algorithm in ALGORITHMS:
         ranker.rank(Query("user", algorithm, 10, 0, ["a"], (), [("all",)], ["a"], ["b"], explain=True))

@@ -1,0 +1,141 @@
+"""Any mix of events, shuffled and repeated, leaves the same state as a plain recomputation."""
+
+from random import Random
+
+import hypothesis
+import pytest
+from hypothesis import Phase, given
+
+from stream_app import Recommender
+from stream_app.model.model import Model
+from stream_app.model.similarity import MEASURES, SHARDS, Rows
+from stream_app.ranking.ranker import Ranker
+from stream_app.ranking.settings import RankingSettings
+from stream_app.recommender import ALGORITHMS
+from tests.reference import (
+    ITEMS,
+    TIMES,
+    Reference,
+    assert_same_list,
+    assert_same_rows,
+    changes_of,
+    event_mixes,
+    random_event,
+    random_query,
+    seeded_randoms,
+    small_settings,
+    unpack_rows,
+)
+
+# A seed cannot be made simpler, so a failure is not shrunk.
+seeded = hypothesis.settings(max_examples=60, derandomize=True, deadline=None, phases=[Phase.generate])
+
+
+def batches(events, random, largest):
+    while events:
+        size = random.randint(1, largest)
+        yield events[:size]
+        events = events[size:]
+
+
+class Pipeline:
+    """Two learning models that share the shards, and a serving one that gets their packed rows."""
+
+    def __init__(self, settings):
+        self.settings = settings
+        self.learners = [Model(settings, keeps_rows=False) for _ in range(2)]
+        self.server = Model(settings)
+        self.ranker = Ranker(self.server, settings)
+        self.stored = {measure: {} for measure in MEASURES}
+        self.share_shards(SHARDS // 2)
+
+    def share_shards(self, border):
+        self.learners[0].stale.own(range(border))
+        self.learners[1].stale.own(range(border, SHARDS))
+
+    def apply(self, events):
+        for model in (*self.learners, self.server):
+            model.apply(changes_of(events, self.settings.scale))
+
+    def move_rows(self, limit):
+        for learner in self.learners:
+            for measure in MEASURES:
+                rows = learner.compute_rows(measure, limit)
+                self.stored[measure].update(zip(*rows, strict=True))
+                self.server.put_rows(measure, rows)
+
+    def assert_equals(self, reference, items):
+        self.move_rows(10_000)
+        for model in (*self.learners, self.server):
+            assert model.counts() == reference.counts()
+            assert model.popularity() == reference.popularity()
+            assert [model.stale.count(measure) for measure in MEASURES] == [0, 0]
+        for measure, stored in self.stored.items():
+            rows = unpack_rows(measure, Rows(list(stored), list(stored.values())), items)
+            assert_same_rows(rows, reference.rows(measure))
+
+
+@seeded
+@given(event_mixes(), small_settings(), seeded_randoms())
+def test_rows_that_travel_from_learners_to_a_server(events, overrides, random):
+    pipeline = Pipeline(RankingSettings(**overrides))
+    arrivals = events + random.sample(events, len(events) // 3)
+    random.shuffle(arrivals)
+    for batch in batches(arrivals, random, random.choice([1, 5, 50])):
+        pipeline.apply(batch)
+        pipeline.move_rows(random.choice([0, 1, 100, 100]))
+        pipeline.ranker.rank(random_query(random))
+        if random.random() < 0.02:
+            pipeline.share_shards(random.randrange(SHARDS))
+    reference = Reference(events, pipeline.settings)
+    pipeline.assert_equals(reference, ITEMS)
+    for _ in range(15):
+        query = random_query(random)
+        assert_same_list(pipeline.ranker.rank(query), reference, query)
+
+
+@seeded
+@given(small_settings(), seeded_randoms())
+def test_recommender_is_exact_after_every_batch_and_ties_go_to_the_later_record(overrides, random):
+    recommender, events = Recommender(**overrides), []
+    for batch in batches([random_event(random) for _ in range(120)], random, 12):
+        events += batch
+        recommender.apply(changes_of(batch, recommender.settings.scale))
+        query = random_query(random, ALGORITHMS)
+        assert_same_list(recommender.rank(query), Reference(events, recommender.settings), query)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_one_change_at_a_time_in_long_histories_misses_no_stale_row(seed):
+    random = Random(seed)
+    settings = RankingSettings(max_history=14, max_raters=2, together={"reach": 2})
+    users, items = ["ann", "bo", "cy"], [f"item {number}" for number in range(40)]
+    times = TIMES if seed % 2 else range(1000)
+    events = [random_event(random, users, items, times) for _ in range(300)]
+    events = [event for event in events if not getattr(event, "erase", False)]
+    pipeline = Pipeline(settings)
+    pipeline.apply(events[:150])
+    done = 150
+    for batch in batches(events[done:], random, 4):
+        pipeline.apply(batch)
+        done += len(batch)
+        pipeline.assert_equals(Reference(events[:done], settings), items)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_bounds_pass_over_no_item_that_belongs_in_a_list(seed):
+    random = Random(seed)
+    users, items = [f"user {n}" for n in range(25)], [f"item {n}" for n in range(300)]
+    recommender = Recommender(
+        popcs={"neighbours": random.choice([7, 40])},
+        together={"neighbours": 8},
+        blend={"enough_evidence": 20, "usual_week": 50},
+    )
+    events = [random_event(random, users, items + items[:30] * 5) for _ in range(900)]
+    for batch in batches(events, random, 20):
+        recommender.apply(changes_of(batch, recommender.settings.scale))
+        recommender.recommend()
+    reference = Reference(events, recommender.settings)
+    for _ in range(25):
+        query = random_query(random, ALGORITHMS, users, items)
+        assert_same_list(recommender.rank(query), reference, query)
