@@ -108,6 +108,7 @@ class Workers:
     def __exit__(self, *_):
         for worker in self.started:
             worker.kill()
+        for worker in self.started:
             # pytest shows this only beside a failure.
             print(f"--- {worker.log_file.name}\n{worker.log[-4000:]}")
 

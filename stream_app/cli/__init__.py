@@ -3,6 +3,8 @@
 Each command imports what it needs when it runs, so that `--help` and the small commands start quickly.
 """
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -69,6 +71,9 @@ def _before_any_command(
 
 
 def main() -> None:
+    # Looking for pydantic's plugins, and a last garbage collection, are a quarter of a small command's time.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
+    atexit.register(gc.freeze)
     try:
         app(prog_name="stream-app")
     except (StreamAppError, OSError) as error:

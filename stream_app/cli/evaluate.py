@@ -6,20 +6,10 @@ from typing import Annotated, Literal
 
 import typer
 
-from stream_app.cli.options import (
-    AsJson,
-    Columns,
-    Config,
-    DateOrder,
-    Decimal,
-    Encoding,
-    Separator,
-    SkipBadRows,
-    SkipRating,
-    load_settings,
-    scale_option,
-)
+from stream_app.cli.file_options import with_file_options
+from stream_app.cli.options import AsJson, Config, load_settings, scale_option
 from stream_app.cli.output import note, print_json, print_table, progress_bar, say
+from stream_app.files import ReadOptions
 from stream_app.scale import Scale
 
 Ratings = Annotated[Path, typer.Argument(metavar="RATINGS", help="A file of ratings, as `import` takes.")]
@@ -28,8 +18,10 @@ FileScale = Annotated[Scale | None, scale_option("the file's own range")]
 Seed = Annotated[int, typer.Option(min=0, help="Seeds whatever is drawn at random.")]
 
 
+@with_file_options()
 def evaluate(
     ratings: Ratings,
+    options: ReadOptions,
     items: Items = None,
     scale: FileScale = None,
     protocol: Annotated[
@@ -45,13 +37,6 @@ def evaluate(
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Draw the results into this image.")
     ] = None,
-    columns: Columns = None,
-    encoding: Encoding = "utf-8",
-    separator: Separator = None,
-    date_order: DateOrder = None,
-    decimal: Decimal = None,
-    skip_rating: SkipRating = None,
-    skip_bad_rows: SkipBadRows = False,
     as_json: AsJson = False,
     config: Config = None,
 ) -> None:
@@ -59,12 +44,10 @@ def evaluate(
     from stream_app.evaluation import plot as plotting
     from stream_app.evaluation import protocols
     from stream_app.evaluation.dataset import load
-    from stream_app.files import ReadOptions
 
     settings = load_settings(config)
     if plot:
         plotting.check_plot(plot)
-    options = ReadOptions(columns, encoding, skip_bad_rows, skip_rating, date_order, decimal, separator)
     data = load(ratings, items=items, test=test, scale=scale, options=options)
     with progress_bar() as show:
         on_progress = partial(show, protocol)
@@ -84,28 +67,21 @@ def evaluate(
         plotting.plot(result, plot)
 
 
+@with_file_options()
 def tune(
     ratings: Ratings,
+    options: ReadOptions,
     items: Items = None,
     scale: FileScale = None,
     seed: Seed = 0,
-    columns: Columns = None,
-    encoding: Encoding = "utf-8",
-    separator: Separator = None,
-    date_order: DateOrder = None,
-    decimal: Decimal = None,
-    skip_rating: SkipRating = None,
-    skip_bad_rows: SkipBadRows = False,
     as_json: AsJson = False,
     config: Config = None,
 ) -> None:
     """Fit the blend to a file of ratings. Prints the settings as TOML, and needs no server."""
     from stream_app.evaluation import tuning
     from stream_app.evaluation.dataset import load
-    from stream_app.files import ReadOptions
 
     settings = load_settings(config)
-    options = ReadOptions(columns, encoding, skip_bad_rows, skip_rating, date_order, decimal, separator)
     data = load(ratings, items=items, scale=scale, options=options)
     with progress_bar() as show:
         result = tuning.tune(data, settings=settings, seed=seed, on_progress=partial(show, "tuning"))

@@ -8,19 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from stream_app.cli.options import (
-    AsJson,
-    Columns,
-    Config,
-    DateOrder,
-    Decimal,
-    Encoding,
-    Separator,
-    SkipBadRows,
-    SkipRating,
-    load_settings,
-)
+from stream_app.cli.file_options import with_file_options
+from stream_app.cli.options import AsJson, Config, load_settings
 from stream_app.cli.output import counted, print_json, progress_bar, say
+from stream_app.files import ReadOptions
 
 if TYPE_CHECKING:
     from stream_app.operations.importing import Imported
@@ -37,50 +28,30 @@ DryRun = Annotated[bool, typer.Option("--dry-run", help="Only check the file.")]
 
 
 @app.command()
+@with_file_options()
 def ratings(
-    file: File,
-    columns: Columns = None,
-    encoding: Encoding = "utf-8",
-    separator: Separator = None,
-    date_order: DateOrder = None,
-    decimal: Decimal = None,
-    skip_rating: SkipRating = None,
-    skip_bad_rows: SkipBadRows = False,
-    dry_run: DryRun = False,
-    as_json: AsJson = False,
-    config: Config = None,
+    file: File, options: ReadOptions, dry_run: DryRun = False, as_json: AsJson = False, config: Config = None
 ) -> None:
     """Import ratings: user, item, rating and, optionally, time.
 
     Nothing is published if any row is bad. Running it again is harmless.
     """
-    from stream_app.files import ReadOptions
     from stream_app.operations.importing import import_ratings
 
-    options = ReadOptions(columns, encoding, skip_bad_rows, skip_rating, date_order, decimal, separator)
     _run("ratings", import_ratings, (load_settings(config), file, options), dry_run, as_json)
 
 
 @app.command()
+@with_file_options(without=("decimal", "skip_rating"))
 def items(
-    file: File,
-    columns: Columns = None,
-    encoding: Encoding = "utf-8",
-    separator: Separator = None,
-    date_order: DateOrder = None,
-    skip_bad_rows: SkipBadRows = False,
-    dry_run: DryRun = False,
-    as_json: AsJson = False,
-    config: Config = None,
+    file: File, options: ReadOptions, dry_run: DryRun = False, as_json: AsJson = False, config: Config = None
 ) -> None:
     """Import the catalogue: item, title and categories, with | between paths and > between levels.
 
     Nothing is published if any row is bad. Running it again is harmless.
     """
-    from stream_app.files import ReadOptions
     from stream_app.operations.importing import import_items
 
-    options = ReadOptions(columns, encoding, skip_bad_rows, date_order=date_order, separator=separator)
     _run("items", import_items, (load_settings(config), file, options), dry_run, as_json)
 
 

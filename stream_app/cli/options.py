@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer.core import TyperCommand
@@ -30,23 +30,6 @@ Config = Annotated[
     typer.Option(metavar="FILE", help="A TOML file of settings. STREAM_APP_* variables override it."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print only JSON on standard output.")]
-
-Columns = Annotated[
-    str | None,
-    typer.Option(
-        help="Which column is which, by name or position: user=reader,item=3, or item,user,-,rating."
-    ),
-]
-Encoding = Annotated[str, typer.Option(help="The text's encoding, such as latin-1.")]
-Separator = Annotated[str | None, typer.Option(help="What parts the columns: a character, tab or space.")]
-DateOrder = Annotated[Literal["dmy", "mdy", "ymd"] | None, typer.Option(help="How to read 01/02/03.")]
-Decimal = Annotated[Literal[".", ","] | None, typer.Option(help="The decimal sign, if 1,234 is ambiguous.")]
-SkipBadRows = Annotated[
-    bool, typer.Option("--skip-bad-rows", help="Leave bad rows out and count them, instead of stopping.")
-]
-SkipRating = Annotated[
-    float | None, typer.Option(metavar="VALUE", help='Leave out a value that means "not rated", such as 0.')
-]
 
 
 def load_settings(config: Path | None, **options: Any) -> "Settings":

@@ -1,6 +1,7 @@
 """Asking for a list, and showing it."""
 
 import asyncio
+import gc
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -46,6 +47,8 @@ def recommend(
     config: Config = None,
 ) -> None:
     """Ask a serve worker, through Kafka, for a user's list."""
+    # One request leaves little garbage, and looking for it slows the imports.
+    gc.disable()
     from stream_app.client import Client
 
     async def ask() -> "Reply":

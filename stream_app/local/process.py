@@ -11,7 +11,8 @@ from typing import Self
 
 from stream_app.errors import StreamAppError
 
-START_SECONDS = 180
+# Generous, since a worker compiles its loops at the first start, and a server may have much to load.
+START_SECONDS = 600
 STOP_SECONDS = 20
 
 # Standard input is a pipe that only the parent can write to, so it ends when the parent does, even by

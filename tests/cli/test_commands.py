@@ -82,3 +82,11 @@ def test_a_missing_worker_gets_one_line_of_advice(cli, module_settings):
     done = cli("recommend", "ann", "--timeout", "1", settings=elsewhere, check=False)
     assert (done.returncode, done.stderr.count("\n")) == (1, 1)
     assert "stream-app worker" in done.stderr
+
+
+def test_import_passes_on_the_file_options(cli, tmp_path):
+    file = tmp_path / "awkward.txt"
+    file.write_bytes("dune!zoé!4\nemma!zoé!0\nkim!zoé!great\n".encode("latin-1"))
+    options = "--columns item,user,rating --encoding latin-1 --separator ! --skip-rating 0 --skip-bad-rows"
+    counts = json.loads(cli("import", "ratings", file, *options.split(), "--dry-run", "--json").stdout)
+    assert [counts[name] for name in ("rows", "unrated_rows", "bad_rows", "status")] == [1, 1, 1, None]
