@@ -2,9 +2,10 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from aiohttp import web
 
@@ -25,6 +26,7 @@ _DEAD_LETTERS = 10
 # As many as a list reads by default, so that the page has a title for each item that a reason names.
 _HISTORY = 1000
 
+Match = TypeVar("Match")
 Parameters = Mapping[str, str]
 Lookup = Callable[[Parameters], Awaitable[object]]
 
@@ -57,10 +59,10 @@ class Console:
         return {"namespace": self._namespace, "scale": self._worker.scale}
 
     async def _users(self, parameters: Parameters) -> object:
-        return browsing.find_users(self._worker.model, parameters.get("q", ""), _MATCHES)
+        return await _first_matches(browsing.scan_users(self._worker.model, parameters.get("q", "")))
 
     async def _items(self, parameters: Parameters) -> object:
-        found = browsing.find_items(self._worker.model, parameters.get("q", ""), _MATCHES)
+        found = await _first_matches(browsing.scan_items(self._worker.model, parameters.get("q", "")))
         return [{"item_id": item.item_id, "title": item.title} for item in found]
 
     async def _categories(self, _: Parameters) -> object:
@@ -104,6 +106,17 @@ class Console:
                 "latency_counts": latency_counts,
             }
         )
+
+
+async def _first_matches(slices: Iterator[list[Match]]) -> list[Match]:
+    """A search that finds nothing reads every id, so requests are answered between its slices."""
+    found: list[Match] = []
+    for matches in slices:
+        found += matches
+        if len(found) >= _MATCHES:
+            break
+        await asyncio.sleep(0)
+    return found[:_MATCHES]
 
 
 def _file_route(file: Path) -> web.RouteDef:

@@ -3,6 +3,7 @@
 import gzip
 import json
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from confluent_kafka import Producer
@@ -128,6 +129,15 @@ def test_an_array_with_one_bad_event_publishes_nothing(shop, bad):
     assert events_published(shop) == before
     assert shop.post("/events/ratings", [rating("whole")] * 1200).json == {"accepted": 1200}
     assert events_published(shop) == before + 1200
+
+
+@pytest.mark.parametrize("size", [1, 2])
+def test_many_callers_can_publish_at_once(shop, size):
+    before = events_published(shop)
+    with ThreadPoolExecutor(100) as callers:
+        answers = callers.map(lambda _: shop.post("/events/ratings", [rating("crowd")] * size), range(500))
+        assert {answer.status for answer in answers} == {202}
+    assert events_published(shop) == before + 500 * size
 
 
 def test_an_empty_array_is_accepted(shop):
