@@ -1,8 +1,9 @@
-"""Every fault, in an order in which each finds the workers that it needs already running."""
+"""Every fault."""
 
 from tests.faults import kafka_faults, login_faults, redis_faults, worker_faults
 
-FAULTS = [
+# In this order, most find the workers that they need already running.
+SHORT_FORM = [
     kafka_faults.producers_use_each_codec,
     kafka_faults.producers_use_transactions,
     worker_faults.workers_fall_behind_the_trimmed_log,
@@ -11,7 +12,6 @@ FAULTS = [
     redis_faults.redis_is_put_back,
     kafka_faults.partitions_are_added,
     kafka_faults.topics_are_deleted_and_made_again,
-    kafka_faults.kafka_is_killed,
     worker_faults.learn_worker_is_killed,
     worker_faults.serve_worker_is_killed,
     redis_faults.redis_is_full,
@@ -25,4 +25,10 @@ FAULTS = [
     redis_faults.redis_is_restarted,
     kafka_faults.kafka_is_restarted,
     worker_faults.workers_stop_during_an_outage_and_start_before_the_servers,
+]
+FAULTS = [
+    *SHORT_FORM,
+    kafka_faults.kafka_is_killed,
+    worker_faults.every_worker_is_killed,
+    worker_faults.servers_freeze,
 ]

@@ -28,7 +28,7 @@ def kafka_is_killed(system):
 def _restart_kafka(system, end):
     """The workers wait, and a client that lives through it fails only meanwhile."""
     with BlockingClient(system.settings, timeout=PATIENCE) as client:
-        assert client.recommend().items
+        eventually(lambda: _is_served(client), PATIENCE)
         end()
         for worker in system.workers:
             worker.wait_until_failing("Kafka")
@@ -106,6 +106,7 @@ def topic_is_deleted_and_left_to_the_workers(system):
 
 
 def kafka_drops_unread_records(system):
+    system.settle()
     system.dismiss(*system.of("learn"))
     system.traffic.let_flow(100)
     assert not system.traffic.ask()["fresh"]

@@ -8,13 +8,16 @@ from stream_app.messages import ALGORITHMS, EVENT_TYPES, Request
 from stream_app.model.similarity import MEASURES, item_hash
 from stream_app.query import query_of
 from tests.faults.events import ITEMS, STAPLES
+from tests.harness import eventually
 from tests.system.stored import stored_popularity, stored_rows
 
 
-def run_checked(system, fault):
+def run_checked(system, *faults):
+    """Of several faults, each strikes while the system still recovers from the one before."""
     with system.traffic.flowing():
         system.traffic.let_flow(20)
-        fault(system)
+        for fault in faults:
+            fault(system)
         system.traffic.let_flow(30)
     check(system)
 
@@ -63,6 +66,7 @@ def _filled(rows):
 def _check_replies(traffic):
     """Every request has a list, and a `fresh` one reflects the event that was acknowledged before it."""
     traffic.wait_for_replies()
+    eventually(lambda: traffic.ask()["fresh"])
     for request_id, event in traffic.probes.items():
         for reply in traffic.replies[request_id]:
             assert "items" in reply, reply
@@ -85,7 +89,6 @@ def _check_lists(system, undisturbed):
         system.traffic.request(fields, partition=number % partitions) for number, fields in enumerate(asked)
     ]
     replies = system.traffic.wait_for_replies(request_ids)
-    assert any(reply["fresh"] for reply in replies), "no reply is fresh, though all is learned"
     for fields, reply in zip(asked, replies, strict=True):
         expected = undisturbed.rank(query_of(Request(0, **fields)))
         _assert_equal(

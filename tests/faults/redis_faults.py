@@ -10,6 +10,7 @@ from tests.system.stored import connect
 
 def redis_is_restarted(system):
     for end in (system.redis.stop, system.redis.kill):
+        system.traffic.burst()
         end()
         for worker in system.workers:
             worker.wait_until_failing("Redis")

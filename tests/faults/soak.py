@@ -1,10 +1,11 @@
-"""Faults in a seeded random order, each checked against an undisturbed run."""
+"""Faults in a seeded random order, a few at a time, checked against an undisturbed run."""
 
 import argparse
 import random
 import shutil
 import tempfile
 import time
+from itertools import chain, count, islice
 from pathlib import Path
 
 from tests.faults.catalogue import FAULTS
@@ -16,14 +17,14 @@ _MOST_WORKERS = 2
 
 def soak(system, faults, minutes):
     """Goes through the faults in shuffled rounds, so that even a short run meets many kinds."""
+    chance = system.random
+    shuffled = chain.from_iterable(chance.sample(faults, len(faults)) for _ in count())
     started = time.monotonic()
-    while True:
-        for fault in system.random.sample(faults, len(faults)):
-            if (elapsed := time.monotonic() - started) > 60 * minutes:
-                return
-            print(f"{elapsed:5.0f} s  {fault.__name__.replace('_', ' ')}", flush=True)
-            run_checked(system, fault)
-            system.dismiss(*(worker for role in ROLES for worker in system.of(role)[_MOST_WORKERS:]))
+    while (elapsed := time.monotonic() - started) < 60 * minutes:
+        together = list(islice(shuffled, chance.randint(1, 3)))
+        print(f"{elapsed:5.0f} s  {', '.join(fault.__name__ for fault in together)}", flush=True)
+        run_checked(system, *together)
+        system.dismiss(*(worker for role in ROLES for worker in system.of(role)[_MOST_WORKERS:]))
 
 
 def main():

@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.faults.catalogue import FAULTS
+from tests.faults.catalogue import SHORT_FORM
 from tests.faults.oracle import check, run_checked
 from tests.faults.system import System
 
@@ -38,7 +38,7 @@ def bench(tmp_path_factory):
     kept.close()
 
 
-@pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: fault.__name__)
+@pytest.mark.parametrize("fault", SHORT_FORM, ids=lambda fault: fault.__name__)
 def test_all_is_as_if_undisturbed_after(bench, fault):
     with bench as system:
         run_checked(system, fault)

@@ -114,6 +114,13 @@ class Traffic:
             for _ in range(count):
                 self._send(*self.events.rating(), producer=producer, ledger=ledger, **options)
 
+    def burst(self):
+        """So that the next moment finds the workers in the middle of batches."""
+        self.send_ratings(1000)
+        for user_id in self.events.recent_users() * 20:
+            self.request({"user_id": user_id})
+        self.flush()
+
     def request(self, fields, **options):
         with self._lock:
             request_id = f"request-{next(self._request_numbers)}"

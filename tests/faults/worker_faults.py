@@ -43,6 +43,7 @@ def workers_join_and_leave(system):
 
 def workers_freeze_past_their_session(system):
     system.staff(learn=2, serve=2)
+    system.traffic.burst()
     with frozen(*map(system.any, ROLES)):
         for role in ROLES:
             system.wait_for_members(role, len(system.of(role)) - 1)
@@ -54,8 +55,9 @@ def workers_freeze_past_their_session(system):
 def learn_worker_is_killed(system):
     system.staff(learn=2)
     partitions = system.partition_count("ratings")
+    system.traffic.burst()
     with within(system, TAKEOVER_SECONDS, "takeover by a learn worker"):
-        _kill(system, "learn")
+        _kill(system, system.any("learn"))
         for partition in range(partitions):
             system.traffic.send_ratings(1, partition=partition)
         system.settle()
@@ -64,13 +66,31 @@ def learn_worker_is_killed(system):
 def serve_worker_is_killed(system):
     system.staff(serve=2)
     partitions = system.partition_count(REQUESTS)
+    system.traffic.burst()
     with within(system, TAKEOVER_SECONDS, "takeover by a serve worker"):
-        _kill(system, "serve")
+        _kill(system, system.any("serve"))
         system.traffic.wait_for_replies([system.traffic.request({}, partition=n) for n in range(partitions)])
+
+
+def every_worker_is_killed(system):
+    system.traffic.burst()
+    _kill(system, *system.workers)
+    system.staff()
+
+
+def servers_freeze(system):
+    for server in (system.kafka, system.redis):
+        system.traffic.burst()
+        with frozen(server):
+            for worker in system.workers:
+                worker.wait_until_failing(server.name)
+        for worker in system.workers:
+            worker.wait_until_healthy()
 
 
 def workers_fall_behind_the_trimmed_log(system):
     worker = system.any("serve")
+    worker.wait_until_healthy()
     reloads = worker.log.count("Loading it all again")
     log = f"{system.settings.namespace}:log"
     with frozen(worker), connect(system.settings) as store:
@@ -105,7 +125,7 @@ def workers_stop_during_an_outage_and_start_before_the_servers(system):
     system.staff()
 
 
-def _kill(system, role):
-    worker = system.any(role)
-    system.workers.remove(worker)
-    worker.kill()
+def _kill(system, *workers):
+    for worker in workers:
+        system.workers.remove(worker)
+        worker.kill()
