@@ -93,7 +93,7 @@ def _options() -> argparse.Namespace:
 
 
 def _scenarios(names: str) -> dict[str, scenarios.Scenario]:
-    chosen = {}
+    chosen: dict[str, scenarios.Scenario] = {}
     for name in names.split(","):
         if not scenarios.named(name):
             raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(scenarios.FULL)}")

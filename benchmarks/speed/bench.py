@@ -62,6 +62,8 @@ class Bench:
             self.load()
         assert self._loaded
         self._loaded.settle()
+        self._loaded.asker.skip_replies()
+        self._loaded.asker.ask({})
         return self._loaded
 
     def load(self) -> Cost:

@@ -131,7 +131,14 @@ class Asker:
             }
         )
         partitions = self._consumer.list_topics(replies_topic, PATIENCE).topics[replies_topic].partitions
-        self._consumer.assign([TopicPartition(replies_topic, number, 0) for number in partitions])
+        self._partitions = [TopicPartition(replies_topic, number) for number in partitions]
+        self.skip_replies()
+
+    def skip_replies(self) -> None:
+        """Pass over all so far, such as those to other clients."""
+        for partition in self._partitions:
+            _, partition.offset = self._consumer.get_watermark_offsets(partition, PATIENCE)
+        self._consumer.assign(self._partitions)
 
     def close(self) -> None:
         self._consumer.close()

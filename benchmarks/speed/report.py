@@ -68,6 +68,7 @@ def save_json(path: Path, about: dict[str, object], findings: list[Finding]) -> 
 
 def plot(path: Path, curves: list[Curve]) -> None:
     from matplotlib.figure import Figure as Canvas
+    from matplotlib.ticker import LogLocator
 
     canvas = Canvas(figsize=(9, 4), layout="constrained")
     medians, tails = canvas.subplots(1, 2, sharey=True)
@@ -78,7 +79,9 @@ def plot(path: Path, curves: list[Curve]) -> None:
         axes.set(title=title, xlabel="requests a second")
         axes.grid(alpha=0.3)
         for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_locator(LogLocator(subs=(1, 3)))
             axis.set_major_formatter("{x:,g}")
+            axis.set_minor_formatter("")
     medians.set_ylabel("round trip from when due, ms")
     medians.legend()
     canvas.savefig(path, dpi=110)

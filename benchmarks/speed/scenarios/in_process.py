@@ -1,7 +1,7 @@
 """`Recommender.recommend`, with no server, one user to a call."""
 
 import time
-from collections.abc import Callable, Sequence, Sized
+from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import chain, cycle, islice
 from typing import Any
@@ -14,6 +14,7 @@ from stream_app import Recommender
 from stream_app.changes import ChangeBuilder, now
 
 _USERS = 5_000
+_CALLS_AT_ONCE = 20
 _EVENTS_AT_ONCE = 100_000
 
 
@@ -51,18 +52,19 @@ def taught(data: Data) -> Recommender:
 
 
 def call_rate(bench: Bench, call: Callable[[Any], Any], arguments: Sequence[Any]) -> Spread:
-    """Calls a second, after a pass that warms the call and checks that it lists something."""
+    """Calls a second of CPU time. `call` returns a reply or an array of items."""
+    endless = cycle(arguments)
 
-    def rate(seconds: float, check: Callable[[Sized], None] | None = None) -> float:
-        calls, started = 0, time.perf_counter()
-        while (spent := time.perf_counter() - started) < seconds:
-            for argument in islice(endless, 20):
-                listed = call(argument)
-                if check:
-                    check(getattr(listed, "items", listed))
-            calls += 20
+    def rate(seconds: float) -> float:
+        calls, started = 0, time.process_time()
+        while (spent := time.process_time() - started) < seconds:
+            for argument in islice(endless, _CALLS_AT_ONCE):
+                call(argument)
+            calls += _CALLS_AT_ONCE
         return calls / spent
 
-    endless = cycle(arguments)
-    rate(0.1, lambda items: verify(len(items), "a list was empty"))
+    # A heavy user may have rated all that a filter lets through, so a few lists may be empty.
+    sizes = [len(getattr(listed, "items", listed)) for listed in map(call, islice(endless, 50))]
+    verify(sizes.count(0) < 5, "the lists were empty")
+    rate(0.2)
     return Spread.of(rate(bench.duration(0.25, 1)) for _ in range(bench.repeats))

@@ -147,6 +147,7 @@ def evaluation(bench: Bench) -> Findings:
             yield f"evaluate --protocol {protocol}", "s", Spread.once(seconds)
         yield "tune", "s", Spread.once(seconds_for(partial(run, "tune")))
 
+    list(timings(bench.sized(0)))  # Compiles the loops, on the fewest ratings that are generated.
     yield from _side_by_side(timings, bench.sized(0.1), bench.sized(0.02))
 
 

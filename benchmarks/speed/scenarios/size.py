@@ -1,7 +1,7 @@
 """What growth costs: memory for each further rating, and speed at ten times the ratings."""
 
 from benchmarks.speed.bench import Bench
-from benchmarks.speed.figures import Figure, Findings, Spread, verify
+from benchmarks.speed.figures import Figure, Findings, Skipped, Spread, verify
 from benchmarks.speed.processes import resident_bytes, seconds_for
 from benchmarks.speed.scenarios.in_process import call_rate, taught
 from benchmarks.speed.scenarios.learning import ingest_all, ingest_rate, rate_of
@@ -10,6 +10,7 @@ from benchmarks.speed.system import System
 from stream_app.store.layout import Keys
 
 _BYTES_A_RATING = 40
+_FEWEST_RATINGS = 400_000
 _READY_SECONDS = 20
 
 
@@ -17,6 +18,9 @@ def memory(bench: Bench) -> Findings:
     """The growth from the first quarter of the ratings, in time order, to all of them."""
     records, held = bench.data.records, []
     start = len(records) // 4
+    if len(records) < _FEWEST_RATINGS:
+        yield Skipped("memory", f"below {_FEWEST_RATINGS:,} ratings, a worker's growth is lost in noise")
+        return
     with System(bench.kafka, bench.data) as system:
         for part, total in ((records[:start], start), (records[start:], len(records))):
             system.ingest("", system.topics.ratings, part)
@@ -24,6 +28,7 @@ def memory(bench: Bench) -> Findings:
             held.append(_bytes_without_rows_and_log(system))
     for name in held[0]:
         growth = (held[1][name] - held[0][name]) / (len(records) - start)
+        verify(growth > 0, f"{name} shrank: was a worker compiling its loops at the first reading?")
         yield Figure(f"each further rating in {name}", "bytes", Spread.once(growth), at_most=_BYTES_A_RATING)
 
 
