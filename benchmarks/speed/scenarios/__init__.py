@@ -15,13 +15,13 @@ SHORT: dict[str, Scenario] = {
     "idle-cpu": latency.idle_cpu,
     "replies": replies.backlog,
     "idle": latency.idle,
-    "curve": latency.curve,
     "mixed": latency.mixed,
     "row-lag": row_lag.row_lag,
     "in-process": in_process.beside_implicit,
     "memory": size.memory,
 }
 FULL: dict[str, Scenario] = SHORT | {
+    "curve": latency.curve,
     "steady": latency.steady,
     "bulk-replies": latency.during_import,
     "scaling.serve": scaling.serve_workers,

@@ -24,7 +24,7 @@ def ingest(bench: Bench) -> Findings:
 
 def import_generated(bench: Bench) -> Findings:
     counted = _faust_counts(bench)
-    costs = [bench.load() for _ in range(bench.long_repeats)]
+    costs = [bench.load() for _ in range(bench.repeats if bench.full else 1)]
     yield costs[-1]
     yield Figure(costs[-1].name, "ratings/s", rate_of(costs), "Faust counting", counted, at_least=3)
 

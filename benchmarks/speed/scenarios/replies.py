@@ -44,7 +44,7 @@ def backlog_rate(
             data.requests(count, **fields), paused(service.responders)
         )
 
-    count = max(int(rate_for(_TRIAL_REQUESTS) * bench.duration(1.5, 4)), _TRIAL_REQUESTS)
+    count = max(int(rate_for(_TRIAL_REQUESTS) * bench.duration(1, 4)), _TRIAL_REQUESTS)
     with service.metered(name, count * bench.repeats) as cost:
         rate = Spread.of(rate_for(count) for _ in range(bench.repeats))
     return rate, cost
