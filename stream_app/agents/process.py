@@ -68,7 +68,7 @@ def _report_stray_error(loop: asyncio.AbstractEventLoop, context: dict[str, Any]
         loop.default_exception_handler(context)
 
 
-def _log_failure(error: Exception) -> None:
+def _log_failure(error: BaseException) -> None:
     while isinstance(error, ExceptionGroup):
         error = error.exceptions[0]
     log.error("%s", error, exc_info=None if isinstance(error, StreamAppError) else error)

@@ -42,9 +42,10 @@ class Worker(ABC):
         self.publisher = Publisher(settings)
         self.topics = self.cluster.topics
         self.replica = Replica(settings, self.redis, self.outages, keeps_rows=self.role == "serve")
-        self.failure: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
+        self.failure: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
         self._name = f"{self.role}:{secrets.token_hex(6)}"
-        self._ready = False
+        self._tasks: list[asyncio.Task[None]] = []
+        self._ready = self._stopping = False
 
     @abstractmethod
     def jobs(self) -> list[Job]:
@@ -69,14 +70,28 @@ class Worker(ABC):
         return await Monitor(self.settings, self.redis, self.cluster).status()
 
     async def run(self) -> None:
-        """Work until cancelled, or until an error, which `failure` gets before the connections are closed."""
+        """Work until cancelled, or until an error, which `failure` gets before anything is closed."""
         async with AsyncExitStack() as connections:
+            self._begin(self._start_up(connections))
             try:
-                await self._work(connections)
-            except Exception as error:
-                self.failure.set_result(error)
+                await asyncio.shield(self.failure)
+            finally:
+                self._stopping = True
+                # Python 3.11's wait_for can swallow a cancellation, so one is not always enough.
+                while running := [task for task in self._tasks if task.cancel()]:
+                    await asyncio.wait(running, timeout=0.5)
 
-    async def _work(self, connections: AsyncExitStack) -> None:
+    def _begin(self, *jobs: Job) -> None:
+        for job in jobs:
+            self._tasks.append(asyncio.create_task(job))
+            self._tasks[-1].add_done_callback(self._note_end)
+
+    def _note_end(self, task: asyncio.Task[None]) -> None:
+        error = RuntimeError(f"{task.get_coro()} was cancelled") if task.cancelled() else task.exception()
+        if error and not (self._stopping or self.failure.done()):
+            self.failure.set_result(error)
+
+    async def _start_up(self, connections: AsyncExitStack) -> None:
         outlast, enter = self.outages.outlast, connections.enter_async_context
         url = await enter(serve_http(self.settings, self, self.default_port))
         await enter(self.redis)
@@ -84,17 +99,14 @@ class Worker(ABC):
         await outlast(lambda: enter(self.cluster))
         await outlast(lambda: self.cluster.refresh(create=True))
         await outlast(lambda: enter(self.publisher))
-        async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._check_in())
-            tasks.create_task(self._watch_topics())
-            await self.replica.load()
-            self.on_load()
-            await outlast(lambda: enter(self.feed))
-            for job in (self.replica.follow(self.on_load), self._commit(), *self.jobs()):
-                tasks.create_task(job)
-            await self.feed.reading.wait()
-            self._ready = True
-            print(f"ready {self.role} {url}", flush=True)
+        self._begin(self._check_in(), self._watch_topics())
+        await self.replica.load()
+        self.on_load()
+        await outlast(lambda: enter(self.feed))
+        self._begin(self.replica.follow(self.on_load), self._commit(), *self.jobs())
+        await self.feed.reading.wait()
+        self._ready = True
+        print(f"ready {self.role} {url}", flush=True)
 
     def followed_position(self) -> int:
         """What `status --wait` waits on; 0 if there is nothing to wait for."""

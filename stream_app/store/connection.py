@@ -1,5 +1,6 @@
 """The connection to Redis, its scripts, and what its failures mean."""
 
+import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -27,12 +28,13 @@ class Connection:
     def __init__(self, settings: Settings) -> None:
         self.keys = Keys(settings.namespace)
         try:
-            # Retries are left to the caller, which knows what may be repeated.
+            # Retries are left to the caller, which knows what may be repeated. The timeout is ours too:
+            # redis-py's makes a task for each command, and on Python 3.11 can swallow a cancellation.
             self._redis = Redis.from_url(
                 settings.redis.get_secret_value(),
                 protocol=2,
                 retry=Retry(NoBackoff(), 0),
-                socket_timeout=TIMEOUT,
+                socket_timeout=None,
                 socket_connect_timeout=TIMEOUT,
             )
         except ValueError:
@@ -49,15 +51,19 @@ class Connection:
 
     async def call(self, *command: Any) -> Any:
         with self._errors():
-            return await self._redis.execute_command(*command)
+            return await self._execute(*command)
 
     async def run(self, script: str, *arguments: Any) -> Any:
         source, digest = _script(script)
         with self._errors():
             try:
-                return await self._redis.execute_command("EVALSHA", digest, 0, self.keys.prefix, *arguments)
+                return await self._execute("EVALSHA", digest, 0, self.keys.prefix, *arguments)
             except exceptions.NoScriptError:
-                return await self._redis.execute_command("EVAL", source, 0, self.keys.prefix, *arguments)
+                return await self._execute("EVAL", source, 0, self.keys.prefix, *arguments)
+
+    async def _execute(self, *command: Any) -> Any:
+        async with asyncio.timeout(TIMEOUT):
+            return await self._redis.execute_command(*command)
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
@@ -72,7 +78,7 @@ class Connection:
             raise Unavailable(f"{redis} is full. Raise its maxmemory.", "Redis") from None
         except (exceptions.BusyLoadingError, exceptions.ReadOnlyError, exceptions.MasterDownError) as error:
             raise Unavailable(f"{redis} is not ready: {error}", "Redis") from None
-        except (exceptions.ConnectionError, exceptions.TimeoutError) as error:
+        except (exceptions.ConnectionError, exceptions.TimeoutError, TimeoutError) as error:
             advice = "Start it with `stream-app up`, or set STREAM_APP_REDIS."
             if "CERTIFICATE_VERIFY_FAILED" in str(error):
                 advice = "Its certificate is not trusted: add ?ssl_ca_certs=FILE to STREAM_APP_REDIS."

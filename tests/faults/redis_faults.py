@@ -2,9 +2,10 @@
 
 import shutil
 
+from stream_app.local.redis import RedisServer
+from tests.faults.system import ROLES
 from tests.faults.traffic import PATIENCE
 from tests.faults.worker_faults import frozen
-from tests.harness import eventually
 from tests.system.stored import connect
 
 
@@ -54,11 +55,8 @@ def redis_is_full(system):
 
 
 def redis_may_evict(system):
-    with connect(system.settings) as store:
-        store.config_set("maxmemory-policy", "allkeys-lru")
-        worker = system.launch(system.random.choice(["learn", "serve"]))
-        eventually(lambda: not worker.running, PATIENCE)
-        store.config_set("maxmemory-policy", "noeviction")
-    assert worker.wait() == 1
+    with RedisServer(system.directory / "evicting", config={"maxmemory-policy": "allkeys-lru"}) as evicting:
+        worker = system.launch(system.random.choice(ROLES), redis=evicting.url)
+        assert worker.wait(PATIENCE) == 1
     assert "allkeys-lru" in worker.last_words, worker.log
     assert worker.ready_text not in worker.log

@@ -3,12 +3,14 @@
 import asyncio
 import socket
 import struct
+from contextlib import suppress
 
 import pytest
 import uvloop
 from aiokafka.conn import create_conn
 from confluent_kafka.admin import AdminClient, NewTopic
 
+from stream_app.agents.learn import LearnWorker
 from stream_app.bookmark import Bookmark, Partition
 from stream_app.broker.cluster import Cluster
 from stream_app.broker.connection import kafka_errors
@@ -18,6 +20,7 @@ from stream_app.broker.publisher import Publisher
 from stream_app.broker.reading import reader
 from stream_app.errors import Unavailable
 from stream_app.local.ports import LOOPBACK
+from stream_app.store.connection import Connection
 
 
 async def test_closing_a_reader_at_any_moment_does_not_cancel_its_caller(settings):
@@ -81,3 +84,34 @@ async def test_a_topic_made_again_to_the_same_length_does_not_pass_for_read(sett
             await other.refresh(create=True)
         await publish_one()
         assert (await find_horizon(cluster, bookmarks)).lag(bookmarks) == 1
+
+
+async def test_a_call_to_redis_can_be_cancelled_at_any_moment(settings):
+    async with Connection(settings) as redis:
+        for turns in range(12):
+            await redis.call("PING")
+            call = asyncio.create_task(redis.call("PING"))
+            for _ in range(turns):
+                await asyncio.sleep(0)
+            if call.cancel():
+                with pytest.raises(asyncio.CancelledError):
+                    await call
+
+
+@pytest.mark.parametrize("error", [ValueError, asyncio.CancelledError])
+async def test_a_worker_ends_with_any_of_its_jobs_though_another_ignores_being_cancelled(settings, error):
+    async def stubborn():
+        with suppress(asyncio.CancelledError):
+            await asyncio.Future()
+        await asyncio.Future()
+
+    async def failing():
+        raise error
+
+    class Doomed(LearnWorker):
+        def jobs(self):
+            return [stubborn(), failing()]
+
+    worker = Doomed(settings)
+    await worker.run()
+    assert worker.problem() == "The worker has failed."
