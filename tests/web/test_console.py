@@ -154,6 +154,16 @@ def test_the_plots_follow_the_traffic(page, shop):
     expect(page.locator("#health")).to_have_text("Live")
 
 
+def test_no_figure_stays_up_while_the_worker_cannot_be_reached(page):
+    lag = page.get_by_role("region", name="Lag").locator("strong")
+    expect(lag).to_have_text("0")
+    page.context.set_offline(True)
+    expect(page.get_by_role("alert")).to_have_text("Not working: the worker does not answer")
+    expect(lag).to_have_text("–")
+    page.context.set_offline(False)
+    expect(page.locator("#health")).to_have_text("Live")
+
+
 def test_the_page_asks_for_the_token_until_it_is_right(blank_page, shop):
     blank_page.goto(shop.url)
     for token in ("wrong", TOKEN):

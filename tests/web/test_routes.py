@@ -2,8 +2,10 @@
 
 import gzip
 import json
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from confluent_kafka import Producer
@@ -51,6 +53,16 @@ def test_the_worked_example_comes_back_over_http(shop):
         ("Ubik", 0.3140),
         ("Rebecca", 0.2741),
     ]
+
+
+def test_the_examples_in_the_manual_work(shop):
+    manual = (Path(__file__).parents[2] / "docs/http.md").read_text("utf-8")
+    examples = re.findall(
+        r"curl localhost:6066(\S+) -H 'Content-Type: application/json' \\\s+-d '(.+)'", manual
+    )
+    published, listed = (shop.post(path, body.encode()).json for path, body in examples)
+    assert published == {"accepted": 2}
+    assert [bool(item["because"]) for item in listed["items"]] == [True] * 3
 
 
 def test_a_request_without_an_id_gets_one_of_its_own(shop):

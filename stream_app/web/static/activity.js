@@ -16,12 +16,12 @@ const PLOTS = [
   }),
   new Plot({
     title: "Latency", unit: "median", line: "median", upperLine: "p99", format: duration, least: 0.001,
-    note: ({ p99 }) => (p99 == null ? "no requests just now" : `p99 ${duration(p99)}, dotted`),
+    note: ({ p99 }) => (p99 == null ? "none measured just now" : `p99 ${duration(p99)}, dotted`),
   }),
   new Plot({
     title: "Lag", unit: "records", line: "lag", format: brief, least: 5,
     note: ({ status }) =>
-      status ? `${whole(status.stale_rows)} stale rows, ${duration(status.row_lag)} behind` : "not known just now",
+      status ? `stale rows: ${whole(status.stale_rows)}, ${duration(status.row_lag)} behind` : "not known just now",
   }),
 ];
 
@@ -67,6 +67,15 @@ function showTotals(status) {
   );
 }
 
+let samples = [];
+
+/** What a sample lacks is drawn as a gap, so that an old figure never passes for a current one. */
+function plot(sample) {
+  const time = Date.now() / 1000;
+  samples = [...samples.filter((each) => time - each.time <= WINDOW_SECONDS + 2), { ...sample, time }];
+  for (const each of PLOTS) each.draw(samples);
+}
+
 let deadLettersShown = 0;
 
 async function showDeadLetters(total) {
@@ -85,24 +94,24 @@ async function showDeadLetters(total) {
 }
 
 export async function watchActivity() {
-  byId("plots").append(...PLOTS.map((plot) => plot.element));
-  let samples = [];
+  byId("plots").append(...PLOTS.map((each) => each.element));
   let previous = null;
   for (;;) {
     try {
       const reading = document.hidden ? null : await get("activity");
       if (reading) {
-        const { time, status } = reading;
-        samples = samples.filter((sample) => time - sample.time <= WINDOW_SECONDS + 2);
-        samples.push({ time, status, lag: status?.lag, ...(previous && between(previous, reading)) });
-        for (const plot of PLOTS) plot.draw(samples);
+        const { status } = reading;
+        plot({ status, lag: status?.lag, ...(previous && between(previous, reading)) });
         showHealth(reading.problem);
-        if (status) showTotals(status);
-        if (status) await showDeadLetters(status.dead_letters);
+        if (status) {
+          showTotals(status);
+          await showDeadLetters(status.dead_letters);
+        }
       }
       previous = reading;
     } catch (error) {
       previous = null;
+      plot({});
       showHealth(error.message);
     }
     await new Promise((resolve) => setTimeout(resolve, 1000));

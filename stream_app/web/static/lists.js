@@ -1,7 +1,7 @@
 // One algorithm's list, with its reasons and with what rose and sank since the list before.
 
 import { html, icon, isolated } from "./dom.js";
-import { nameOf } from "./format.js";
+import { brief, nameOf } from "./format.js";
 
 const SHOWN = 10;
 // Asked for but not shown, so that we can say how far an item rose or sank.
@@ -49,7 +49,8 @@ const placeIn = (items, item) => items.findIndex((each) => each.item_id === item
 const title = (item) => html("bdi", { class: "title", title: `${nameOf(item)} (${item.item_id})` }, nameOf(item));
 
 function score({ score, predicted_rating }) {
-  if (predicted_rating == null) return html("span", { class: "score", title: "Score" }, score.toFixed(2));
+  const short = Math.abs(score) < 10 ? score.toFixed(2) : brief(score);
+  if (predicted_rating == null) return html("span", { class: "score", title: `Score ${score.toFixed(4)}` }, short);
   const title = `Predicted rating. The score, which sets the order, is ${score.toFixed(4)}`;
   return html("span", { class: "score", title }, `≈${predicted_rating.toFixed(1)}`);
 }
