@@ -11,7 +11,6 @@ from stream_app.files import ReadOptions
 from stream_app.operations.backup import export
 from stream_app.operations.importing import import_items, import_ratings
 from stream_app.scale import Scale
-from tests.harness import changed
 
 
 class Interruption(Exception):
@@ -87,7 +86,7 @@ async def test_a_dry_run_uses_the_stored_scale_and_publishes_nothing(system, sav
 
 
 async def test_a_dry_run_needs_no_server(settings, save, tmp_path):
-    alone = changed(settings, redis=f"unix://{tmp_path}/none")
+    alone = settings.changed(redis=f"unix://{tmp_path}/none")
     assert (await import_ratings(alone, save("c,dune,5\n"), dry_run=True)).scale == str(Scale())
 
 
