@@ -68,11 +68,6 @@ def _as_processes(stack, directory):
     ).url
 
 
-def changed(settings, **overrides):
-    """A validated copy of the settings, in which what was never set stays unset."""
-    return Settings(**{name: getattr(settings, name) for name in settings.model_fields_set} | overrides)
-
-
 def drop_namespace(servers, namespace):
     """Delete the topics and keys of every namespace that starts with this one."""
     admin = AdminClient({"bootstrap.servers": servers.kafka})
