@@ -11,7 +11,8 @@ from stream_app.messages import EVENT_TYPES, DeadLetter, ErrorReply, Reply, Requ
 
 def schemas() -> dict[str, dict[str, Any]]:
     """By the topic's name without the namespace."""
-    messages = {topic: [message] for topic, message in EVENT_TYPES.items()} | {
+    messages: dict[str, list[type]] = {
+        **{topic: [message] for topic, message in EVENT_TYPES.items()},
         "recommend-requests": [Request],
         "recommendations": [Reply, ErrorReply],
         "dead-letters": [DeadLetter],

@@ -6,6 +6,7 @@ from Redis.
 """
 
 import asyncio
+import logging
 from collections.abc import AsyncIterable, Awaitable, Callable, Iterable
 from typing import NoReturn, TypeVar
 
@@ -25,6 +26,8 @@ class _AgentsOnly(BootStrategy):
 
 class _App(faust.App):
     BootStrategy = _AgentsOnly
+    # Otherwise Faust would log its every step under our name, and so at our level.
+    logger = logging.getLogger("faust")
 
     def _create_directories(self) -> None:
         """There are no tables to keep."""

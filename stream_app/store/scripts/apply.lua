@@ -29,7 +29,12 @@ local function split(cell)
   return '', cell
 end
 
--- What a user's rating and mark add to the item's popularity. NaN, a removed rating, differs from itself.
+-- NaN, a removed rating, differs from itself.
+local function in_units(value)
+  return value == value and floor(value * POPULARITY_UNIT + 0.5) or 0
+end
+
+-- What a user's rating and mark add to the item's popularity.
 local function share(rating, mark)
   local rated_at, value, _ = -1, 0 / 0, nil
   if rating ~= '' then rated_at, _, _, value = read(OPINION, rating) end
@@ -38,7 +43,7 @@ local function share(rating, mark)
     if kind == UNWANTED and marked_at >= rated_at then return 0 end
     if kind == LIKED and value ~= value then value = top_rating end
   end
-  return value == value and floor(value * POPULARITY_UNIT + 0.5) or 0
+  return in_units(value)
 end
 
 local gains = {}
@@ -120,7 +125,7 @@ for index = 1, #user_ids do
     refused_opinions[#refused_opinions + 1] = index - 1
   elseif call('HSETNX', key, item_id, opinion) == 1 then
     -- The common case, a first opinion of the item, costs one call.
-    gains[item_id] = (gains[item_id] or 0) + (kind == RATING and share(opinion, '') or share('', opinion))
+    gains[item_id] = (gains[item_id] or 0) + (kind == RATING and in_units(value) or share('', opinion))
   elseif not merge_into_cell(key, item_id, opinion, time, sent_at, kind) then
     refused_opinions[#refused_opinions + 1] = index - 1
   end
