@@ -214,8 +214,8 @@ def category_paths(paths: Sequence[str | Sequence[str]], field: str) -> list[Pat
         levels = path.split(">", MAX_LEVELS) if isinstance(path, str) else path
         if len(levels) > MAX_LEVELS:
             raise InvalidMessage(f"a path in {field} is past the limit of {MAX_LEVELS} levels")
-        # An accent typed in two ways must not make two categories.
-        stripped = tuple(normalize("NFC", level.strip()) for level in levels)
+        # An accent or a space typed in two ways must not make two categories.
+        stripped = tuple(normalize("NFC", " ".join(level.split())) for level in levels)
         if not stripped or not all(stripped):
             raise InvalidMessage(f"a path in {field} has an empty level: {path!r:.100}")
         distinct[stripped] = None

@@ -40,8 +40,8 @@ def test_microseconds_survive_text_and_seconds():
 
 
 def test_a_path_is_the_same_however_it_is_written():
-    spellings = ["Films>Comédie", " Films > Come\u0301die ", ["Films", "Comédie"]]
-    assert category_paths(spellings, "categories") == [("Films", "Comédie")]
+    spellings = ["Old films>Comédie", " Old\xa0films > Come\u0301die ", ["Old  films", "Comédie"]]
+    assert category_paths(spellings, "categories") == [("Old films", "Comédie")]
 
 
 def test_numpy_values_are_taken_and_nan_is_no_removal():
