@@ -22,12 +22,13 @@ _MOST_ROWS = 1_000
 # `together` rows are cheap and matter most, so they get more turns.
 _TURNS = ("together", "together", "urpa")
 
-# The share of the worker's time that rows may take. Many changes to a waiting row cost one recomputation,
-# so this also bounds what is written to Redis, however fast events come.
+# While events keep coming, rows are paced, and many changes to a waiting row cost one recomputation. They get
+# a share of the worker's time, and a measure writes as many rows as there are items in no less than its sweep.
 _SHARE_IN_BULK = 0.05
 _SHARE_UNDER_LOAD = 0.4
+_SWEEP_SECONDS = {"together": 0.25, "urpa": 2.0}
 _BULK_RECORDS = 1_000
-_QUIET_AFTER = 0.15
+_QUIET_AFTER = 0.1
 
 
 class RowKeeper:
@@ -43,6 +44,7 @@ class RowKeeper:
         )
         self._rows_per_slice = dict.fromkeys(MEASURES, 8)
         self._turns = itertools.cycle(_TURNS)
+        self._next_turn = dict.fromkeys(MEASURES, 0.0)
         self._batch_at = self._bulk_at = 0.0
         self._snapshot: Snapshot | None = None
         self._partition_count = 0
@@ -58,14 +60,20 @@ class RowKeeper:
         while True:
             snapshot = self._claim_shards()
             stale = [measure for measure in MEASURES if snapshot.model.stale.count(measure)]
-            if stale:
-                await self._work_one_slice(snapshot, next(turn for turn in self._turns if turn in stale))
+            waits = {measure: self._wait_for_turn(measure) for measure in stale}
+            if due := [measure for measure in stale if waits[measure] <= 0]:
+                await self._work_one_slice(snapshot, next(turn for turn in self._turns if turn in due))
                 continue
             position = snapshot.follower.position
-            await self._store(snapshot, MEASURES[0], ([], []))
+            if not stale:
+                await self._store(snapshot, MEASURES[0], ([], []))
             if position == snapshot.follower.position:
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._replica.changed(), 1)
+                    async with asyncio.timeout(max(min(waits.values(), default=1.0), 0.001)):
+                        await self._replica.changed()
+
+    def _wait_for_turn(self, measure: str) -> float:
+        return min(self._next_turn[measure], self._batch_at + _QUIET_AFTER) - time.monotonic()
 
     def _claim_shards(self) -> Snapshot:
         """A shard belongs to the holder of ratings partition (shard mod count): Kafka does the failover."""
@@ -86,6 +94,8 @@ class RowKeeper:
             # Rows differ a hundredfold in cost, so the size of a slice follows the clock.
             fitting = int(limit * _SLICE_SECONDS / max(spent, 1e-6))
             self._rows_per_slice[measure] = max(1, limit // 2, min(fitting, 2 * limit, _MOST_ROWS))
+        _, items, _ = snapshot.model.counts()
+        self._next_turn[measure] = started + _SWEEP_SECONDS[measure] * len(rows.packed) / max(items, 1)
         await self._store(snapshot, measure, (rows.item_hashes, rows.packed))
         rest = started + spent / self._share() - time.monotonic()
         if rest > 0:
