@@ -43,8 +43,9 @@ def plot(report: Report, path: Path) -> None:
         height = 0.8 / len(series)
         for place, (title, values) in enumerate(series.items()):
             middles = np.arange(len(names)) - 0.4 + (place + 0.5) * height
-            legend[title] = axes.barh(middles, values, height, color=colours[title])
-            axes.bar_label(legend[title], fmt="%.3f", padding=2, fontsize=7)
+            bars = axes.barh(middles, values, height, color=colours[title])
+            axes.bar_label(bars, fmt="%.3f", padding=2, fontsize=7)
+            legend[title] = bars.patches[0]
         axes.set_yticks(range(len(names)), names)
         axes.set_ylim(len(names) - 0.5, -0.5)
         axes.margins(x=0.15)

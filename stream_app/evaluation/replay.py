@@ -14,7 +14,7 @@ from stream_app.evaluation.progress import OnProgress, reporting
 from stream_app.evaluation.timeline import Timeline
 from stream_app.recommender import Recommender
 
-PREDICTOR_REFRESHES = 5
+PREDICTOR_REFRESHES = 10
 
 
 class Question(NamedTuple):
