@@ -1,5 +1,6 @@
 """The whole recommender in one process, with no Kafka and no Redis."""
 
+from threading import Lock
 from typing import Any, Unpack
 
 import numpy as np
@@ -24,6 +25,8 @@ ALGORITHMS = (*messages.ALGORITHMS, PAPER)
 class Recommender(Verbs[None, Reply]):
     """The workers' own model. Every list reflects every earlier call, similarity rows included.
 
+    Threads may share one: they take turns.
+
     >>> books = Recommender(scale="1..5")
     >>> books.rate("ann", "dune", 5)
     >>> books.rate("ann", "hyperion", 5)
@@ -38,44 +41,47 @@ class Recommender(Verbs[None, Reply]):
         for measure in self.model.measures.values():
             measure.stale.own(self.model, range(SHARDS))
         self.ranker = Ranker(self.model, self.settings)
-        self.ranker.refreshes_rows = True
+        self._lock = Lock()
 
     def recommend(self, user_id: str | int | None = None, **fields: Unpack[RequestFields]) -> Reply:
         query = query_of(build({"request_id": "", "user_id": user_id, **fields}, Request), ALGORITHMS)
-        return Reply("", query.user_id, query.algorithm, True, self.ranker.rank(query))
+        return Reply("", query.user_id, query.algorithm, True, self.rank(query))
 
     def erase(self, user_id: str | int, *, timestamp: When = None) -> None:
         """Remove all that is held about a user, even what is dated ahead of the clock."""
-        newest = newest_time(self.model, str(user_id))
+        with self._lock:
+            newest = newest_time(self.model, str(user_id))
         super().erase(
             user_id, timestamp=rfc3339(newest) if timestamp is None and newest > now() else timestamp
         )
 
     def apply(self, changes: Changes) -> None:
         """Learn many checked events at once."""
-        self.model.apply(changes)
+        with self._lock:
+            self.model.apply(changes)
 
     def rank(self, query: Query, exact: bool = True) -> list[Recommendation]:
         """Without `exact`, rows are read as they stand, as in a worker whose rows lag."""
-        self.ranker.refreshes_rows = exact
-        try:
+        with self._lock:
+            self.ranker.refreshes_rows = exact
             return self.ranker.rank(query)
-        finally:
-            self.ranker.refreshes_rows = True
 
     def refresh_rows(self, *measures: str) -> None:
         """Recompute every stale row now, rather than when a list reads it."""
-        for name in measures or MEASURES:
-            self.model.measures[name].refresh_all(self.model)
+        with self._lock:
+            for name in measures or MEASURES:
+                self.model.measures[name].refresh_all(self.model)
 
     def signals(self, query: Query) -> tuple[list[str], np.ndarray, str]:
         """The blend's items, a row of its signals for each, and "active" or "away" for the weights."""
-        return self.ranker.signals(replace(query, algorithm="blend"))
+        with self._lock:
+            self.ranker.refreshes_rows = True
+            return self.ranker.signals(replace(query, algorithm="blend"))
 
     def _send(self, event: Event) -> None:
         builder = ChangeBuilder(self.settings.scale)
         builder.add(event, now())
-        self.model.apply(builder.changes)
+        self.apply(builder.changes)
 
 
 def _with_overrides(settings: RankingSettings, overrides: dict[str, Any]) -> RankingSettings:

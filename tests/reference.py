@@ -298,10 +298,10 @@ class _Viewer:
         by_rows, by_node = 0, defaultdict(float)
         for mark in self.marks:
             for measure in ("together", "urpa"):
-                row = {other: w * trust for other, (w, trust) in self.state.row(measure, mark.item).items()}
-                by_rows = max(
-                    by_rows, self.severity(mark) * ratio(row.get(item, 0), next(iter(row.values()), 0))
-                )
+                row = list(self.state.row(measure, mark.item))
+                if item in row:
+                    halvings = row.index(item) / self.settings.unwanted.halving_places
+                    by_rows = max(by_rows, self.severity(mark) * 0.5**halvings)
             for node, weight in self.vectors[mark.item].items():
                 by_node[node] = max(by_node[node], self.severity(mark) * weight)
         by_concepts = min(max(map(self.severity, self.marks), default=0), dot(by_node, self.vectors[item]))

@@ -1,7 +1,6 @@
 """Looking things up in a model, for people rather than for lists."""
 
 from collections.abc import Iterator
-from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -97,14 +96,6 @@ def scan_items(model: "Model", text: str) -> Iterator[list[ItemEntry]]:
             for slot in by_popularity[start : start + _SLICE].tolist()
             if slot != exact and folded in f"{items.ids[slot]}\n{items.titles[slot] or ''}".casefold()
         ]
-
-
-def find_users(model: "Model", text: str, limit: int) -> list[str]:
-    return list(islice(chain.from_iterable(scan_users(model, text)), limit))
-
-
-def find_items(model: "Model", text: str, limit: int) -> list[ItemEntry]:
-    return list(islice(chain.from_iterable(scan_items(model, text)), limit))
 
 
 def top_categories(model: "Model", limit: int) -> list[str]:

@@ -4,9 +4,10 @@ import ctypes
 
 import numpy as np
 
-from stream_app.model.compiler import array_at, compiled, first, inline, inner, realloc
+from stream_app.model.compiler import array_at, compiled, first, inline, inner, prefetch, realloc
 from stream_app.model.native import Native, column, record
 
+_CACHE_LINE = 64
 HEAD = {"address": "i8", "length": "i4", "capacity": "i4"}
 
 _free = ctypes.CDLL(None).free
@@ -17,7 +18,7 @@ class Lists(Native):
     """The cells come from the C allocator. A subclass gives their type by declaring `like`."""
 
     heads: np.ndarray = column(record(**HEAD))
-    like: np.ndarray = column("i4")
+    like: np.ndarray = column("u4")
 
     def read(self, owner: int) -> np.ndarray:
         """A copy of an owner's cells."""
@@ -35,6 +36,14 @@ def cells(lists: Lists, owner: int) -> np.ndarray:
     """An owner's cells, valid until the list is next lengthened."""
     head = lists.heads[owner]
     return array_at(head.address, head.length, lists.like)
+
+
+@inner
+def fetch(lists: Lists, owner: int) -> None:
+    """Start to bring a list into the processor's cache."""
+    head = lists.heads[owner]
+    for offset in range(0, head.length * lists.like.itemsize, _CACHE_LINE):
+        prefetch(head.address + offset)
 
 
 @inner
@@ -56,6 +65,12 @@ def append(lists: Lists, owner: int) -> int:
         set_capacity(lists, owner, head.length + head.length // 8 + 2)
     head.length += 1
     return head.length - 1
+
+
+@inline
+def new_cell(lists: Lists, owner: int) -> np.record:
+    place = append(lists, owner)
+    return cells(lists, owner)[place]
 
 
 @inner

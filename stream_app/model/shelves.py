@@ -4,7 +4,6 @@ A shelf holds up to 64 items that have the same paths, and so the same concept v
 a cosine or a filter once for a shelf, and passes over a whole shelf whose best item cannot make the list.
 """
 
-from collections import Counter
 from collections.abc import Iterable
 from math import hypot
 
@@ -12,11 +11,11 @@ import numpy as np
 
 from stream_app.messages import Path
 from stream_app.model.compiler import compiled
-from stream_app.model.lists import Lists, assign, push, remove
+from stream_app.model.lists import Lists, cells, new_cell, push, remove
 from stream_app.model.native import Native, column, record
 
 _SHELF_SIZE = 64
-CONCEPT = record(node="i4", weight="f8")
+CONCEPT = record(node="u4", weight="f8")
 
 
 def concept_vector(paths: Iterable[Path]) -> dict[Path, float]:
@@ -33,19 +32,24 @@ class Concepts(Lists):
     like: np.ndarray = column(CONCEPT)
 
 
+class Postings(Lists):
+    like: np.ndarray = column(record(shelf="u4", weight="f8"))
+
+
 class Shelves(Native):
     items: Lists
+    # The concept vectors both ways round: each shelf's nodes, and the shelves under each node.
     concepts: Concepts
-    of_item: np.ndarray = column("i4")
+    under: Postings
+    of_item: np.ndarray = column("u4")
     count: int
 
     def __init__(self) -> None:
-        super().__init__(items=Lists(), concepts=Concepts())
+        super().__init__(items=Lists(), concepts=Concepts(), under=Postings())
         self.paths: list[tuple[Path, ...]] = []
         self.nodes: dict[Path, int] = {}
         self.node_paths: list[Path] = []
         self._with_room: dict[tuple[Path, ...], set[int]] = {}
-        self._shelves_under: Counter[Path] = Counter()
         self._free_shelves: list[int] = []
         self._free_nodes: list[int] = []
 
@@ -72,16 +76,16 @@ class Shelves(Native):
             self.concepts.reserve(self.count, "heads")
         shelf = self._free_shelves.pop()
         self.paths[shelf] = paths
-        vector = [(self._use_node(node), weight) for node, weight in concept_vector(paths).items()]
-        assign(self.concepts, *np.array([[shelf], [len(vector)]], np.int32), np.array(vector, CONCEPT))
+        vector = [(self._slot_of(node), weight) for node, weight in concept_vector(paths).items()]
+        _post(self, shelf, np.array(vector, CONCEPT))
         return shelf
 
-    def _use_node(self, node: Path) -> int:
-        self._shelves_under[node] += 1
+    def _slot_of(self, node: Path) -> int:
         if node not in self.nodes:
             if not self._free_nodes:
                 self._free_nodes.append(len(self.node_paths))
                 self.node_paths.append(())
+                self.under.reserve(len(self.node_paths), "heads")
             self.nodes[node] = self._free_nodes.pop()
             self.node_paths[self.nodes[node]] = node
         return self.nodes[node]
@@ -93,11 +97,31 @@ class Shelves(Native):
         self._with_room[paths].remove(shelf)
         if not self._with_room[paths]:
             del self._with_room[paths]
+        _post(self, shelf, np.empty(0, CONCEPT))
         for node in concept_vector(paths):
-            self._shelves_under[node] -= 1
-            if not self._shelves_under[node]:
-                del self._shelves_under[node]
+            if not self.under.heads[self.nodes[node]]["length"]:
                 self._free_nodes.append(self.nodes.pop(node))
+
+
+@compiled
+def _post(shelves: Shelves, shelf: int, vector: np.ndarray) -> None:
+    """Replace a shelf's concept vector."""
+    for concept in cells(shelves.concepts, shelf):
+        postings, place = cells(shelves.under, concept.node), 0
+        while postings[place].shelf != shelf:
+            place += 1
+        postings[place] = postings[len(postings) - 1]
+        shelves.under.heads[concept.node].length -= 1
+    shelves.concepts.heads[shelf].length = 0
+    for concept in vector:
+        own = new_cell(shelves.concepts, shelf)
+        posting = new_cell(shelves.under, concept.node)
+        own.node, own.weight, posting.shelf, posting.weight = (
+            concept.node,
+            concept.weight,
+            shelf,
+            concept.weight,
+        )
 
 
 @compiled

@@ -25,10 +25,11 @@ class Filter(Native):
     chosen: np.ndarray = column("i8")
     closes_shelves: int
     open_shelves: np.ndarray = column("?")
+    is_under: np.ndarray = column("?")
 
     def fit(self, items: int, shelves: int) -> None:
         self.reserve(items, "barred", "chosen")
-        self.reserve(shelves, "open_shelves")
+        self.reserve(shelves, "open_shelves", "is_under")
 
 
 @inline
@@ -94,11 +95,13 @@ def choose_only(sieve: Filter, items: np.ndarray) -> None:
 
 
 @compiled
-def keep_shelves(sieve: Filter, is_named: np.ndarray, under: bool) -> None:
-    """Keep the shelves that are under a named node or, with `under` false, those that are not."""
+def keep_shelves(sieve: Filter, nodes: np.ndarray, under: bool) -> None:
+    """Keep the shelves that are under one of the nodes or, with `under` false, those that are not."""
+    is_under, open_shelves, were_all_open = sieve.is_under, sieve.open_shelves, not sieve.closes_shelves
+    for node in nodes:
+        for posting in cells(sieve.shelves.under, node):
+            is_under[posting.shelf] = True
     for shelf in range(sieve.shelves.count):
-        is_under = False
-        for concept in cells(sieve.shelves.concepts, shelf):
-            is_under |= is_named[concept.node]
-        sieve.open_shelves[shelf] = is_open(sieve, shelf) and is_under == under
+        open_shelves[shelf] = (were_all_open | open_shelves[shelf]) & (is_under[shelf] == under)
+        is_under[shelf] = False
     sieve.closes_shelves = 1

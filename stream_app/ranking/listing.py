@@ -46,7 +46,7 @@ class Listing(Native):
             model=model,
             standings=standings,
             sieve=Filter(standings=standings, shelves=model.items.shelves),
-            penalty=Penalty(settings.unwanted),
+            penalty=Penalty(settings),
             best=Best(MAX_DEPTH),
             tastes=Sources(settings.max_history),
             scores=Sources(settings.max_history),

@@ -6,32 +6,44 @@ words(i)   = Σ pull(r) · q^a · Σ over the rare words that both titles hold o
 
 import numpy as np
 
-from stream_app.model.compiler import first, inline, inner, prefetch
+from stream_app.model.compiler import first, inline, inner
 from stream_app.model.lists import cells
 from stream_app.model.native import Native, column, record
+from stream_app.ranking.filters import is_hidden
 from stream_app.ranking.listing import Listing
-from stream_app.ranking.settings import BlendSettings
-from stream_app.ranking.sources import listed, pull
+from stream_app.ranking.settings import SIGNALS, BlendSettings
+from stream_app.ranking.sources import fetch_rows_ahead, pull
+
+JUST_NOW, LATELY, TITLE = map(SIGNALS.index, ("just_now", "lately", "title"))
 
 
 class Nearness(Native):
-    """`just_now` and `lately` are near(i; q) for two q, before the division by i's own count."""
-
     just_now_decays: np.ndarray = column("f8")
     lately_decays: np.ndarray = column("f8")
     recent_titles: int
     common_word: int
-    sums: np.ndarray = column(record(just_now="f4", lately="f4", words="f4", is_met="i4"))
-    met: np.ndarray = column("i4")
+    near_floor: float
+    title_floor: float
+
+    # near(i; q) for both q, before the division by i's own count, and words(i).
+    sums: np.ndarray = column(record(just_now="f4", lately="f4", words="f4", is_met="u4"))
+    met: np.ndarray = column("u4")
     met_count: int
+    # The three again, as columns in the order of `met`, so that their bounds are worked out many at a time.
+    just_now: np.ndarray = column("f4")
+    lately: np.ndarray = column("f4")
+    words: np.ndarray = column("f4")
+    just_now_scale: float
+    lately_scale: float
 
     def __init__(self, settings: BlendSettings) -> None:
         super().__init__(recent_titles=settings.recent_titles, common_word=settings.common_word)
+        self.near_floor, self.title_floor = settings.near_floor, settings.title_floor
         self.just_now_decays = settings.just_now_decay ** np.arange(settings.recent)
         self.lately_decays = settings.lately_decay ** np.arange(settings.recent)
 
     def fit(self, items: int) -> None:
-        self.reserve(items + 1, "sums", "met")
+        self.reserve(items + 1, "sums", "met", "just_now", "lately", "words")
 
 
 @inline
@@ -50,11 +62,18 @@ def forget(nearness: Nearness) -> None:
 
 @inner
 def measure(nearness: Nearness, listing: Listing) -> None:
-    for source in listed(listing.tastes):
-        prefetch(listing.model.together.rows.heads[source.item].address)
     forget(nearness)
     for age in range(listing.tastes.count):
+        fetch_rows_ahead(listing.model.together.rows, listing.tastes, age)
         add_taste(nearness, listing, age)
+    _scale(nearness, listing)
+
+
+@inline
+def _meet(met: np.ndarray, count: int, item: int, sums: np.record) -> int:
+    met[np.uint64(count)] = item
+    is_new, sums.is_met = 1 - sums.is_met, 1
+    return count + is_new
 
 
 @inner
@@ -68,13 +87,9 @@ def add_taste(nearness: Nearness, listing: Listing, age: int) -> None:
     just_now = np.float32(per_link * nearness.just_now_decays[age])
     lately = np.float32(per_link * nearness.lately_decays[age])
     for link in cells(model.together.rows, source.item):
-        item, weight = np.uint32(link.item), link.weight
-        sums = all_sums[item]
-        met[np.uint64(count)] = item
-        count += 1 - sums.is_met
-        sums.is_met = 1
-        sums.just_now += just_now * weight
-        sums.lately += lately * weight
+        item, weight, sums = link.item, link.weight, all_sums[link.item]
+        sums.just_now, sums.lately = sums.just_now + just_now * weight, sums.lately + lately * weight
+        count = _meet(met, count, item, sums)
     if age < nearness.recent_titles:
         index = model.items.title_index
         for word in cells(index.words_of_item, source.item):
@@ -82,9 +97,56 @@ def add_taste(nearness: Nearness, listing: Listing, age: int) -> None:
             if len(holders) <= nearness.common_word:
                 overlap = np.float32(strength * nearness.just_now_decays[age] / np.sqrt(len(holders)))
                 for holder in holders:
-                    sums = all_sums[holder]
-                    met[count] = holder
-                    count += 1 - sums.is_met
-                    sums.is_met = 1
-                    sums.words += overlap
+                    all_sums[holder].words += overlap
+                    count = _meet(met, count, holder, all_sums[holder])
     nearness.met_count = count
+
+
+@inner
+def _scale(nearness: Nearness, listing: Listing) -> None:
+    """Measure near against the nearest item that the user could be shown, whatever the request's filters."""
+    all_sums, rarities, met = nearness.sums, listing.standings.rarities, met_items(nearness)
+    just_now, lately, words = nearness.just_now, nearness.lately, nearness.words
+    top_just_now = top_lately = np.float32(0)
+    for index in range(len(met)):
+        item = met[index]
+        sums, rarity = all_sums[item], rarities[item]
+        near_now, near_lately = sums.just_now * rarity, sums.lately * rarity
+        just_now[index], lately[index], words[index] = near_now, near_lately, sums.words
+        if (near_now > top_just_now) | (near_lately > top_lately) and not is_hidden(listing.sieve, item):
+            top_just_now, top_lately = max(top_just_now, near_now), max(top_lately, near_lately)
+    nearness.just_now_scale = 1 / (nearness.near_floor * float(top_just_now)) if top_just_now > 1e-30 else 0.0
+    nearness.lately_scale = 1 / (nearness.near_floor * float(top_lately)) if top_lately > 1e-30 else 0.0
+
+
+@inline
+def ratios(nearness: Nearness, listing: Listing, item: int) -> tuple[float, float, float]:
+    """The signals `just_now`, `lately` and `title` are each ln(1 + one of these)."""
+    sums, rarity = nearness.sums[item], listing.standings.rarities[item]
+    return (
+        sums.just_now * rarity * nearness.just_now_scale,
+        sums.lately * rarity * nearness.lately_scale,
+        sums.words / nearness.title_floor,
+    )
+
+
+@inline
+def _log1p_at_most(ratio: np.float32) -> np.float32:
+    """A float's bits, read as a whole number, are within 0.06 of a multiple of its logarithm."""
+    bits = np.float32(np.float32(1) + ratio).view(np.int32)
+    return np.float32(bits) * np.float32(np.log(2.0) / 2**23) - np.float32(127 * np.log(2.0) - 0.0601)
+
+
+@inner
+def add_bounds(nearness: Nearness, weights: np.ndarray, bounds: np.ndarray) -> None:
+    """For each item met, add a little more than its three signals add to its score."""
+    just_now, lately, words = nearness.just_now, nearness.lately, nearness.words
+    now_weight, now_scale = np.float32(weights[JUST_NOW]), np.float32(nearness.just_now_scale)
+    lately_weight, lately_scale = np.float32(weights[LATELY]), np.float32(nearness.lately_scale)
+    title_weight, title_scale = np.float32(weights[TITLE]), np.float32(1 / nearness.title_floor)
+    for index in range(nearness.met_count):
+        bounds[index] += (
+            now_weight * _log1p_at_most(just_now[index] * now_scale)
+            + lately_weight * _log1p_at_most(lately[index] * lately_scale)
+            + title_weight * _log1p_at_most(words[index] * title_scale)
+        )

@@ -2,9 +2,9 @@
 
     penalty(i) = strength · (rows(i) + concept_share · concepts(i))
 
-rows(i) is the largest, over the marks j, of severity(j) · i's share of the strongest link in either of j's
-rows. concepts(i) is i's dot product with the node-by-node largest of severity(j) · j's concept vector, up to
-the highest severity. Largest values, not sums: a sum would leave only obscure items after a hundred marks.
+rows(i) is the largest, over the marks j, of severity(j) · 2^(−i's place in a row of j / halving_places).
+concepts(i) is i's dot product with the node-by-node largest of severity(j) · j's concept vector, up to the
+highest severity. Largest values, not sums: a sum would leave only obscure items after a hundred marks.
 """
 
 import numpy as np
@@ -12,22 +12,29 @@ import numpy as np
 from stream_app.model.compiler import inline, inner
 from stream_app.model.lists import cells, include
 from stream_app.model.model import Model
-from stream_app.model.native import Native, column, record
-from stream_app.ranking.settings import UnwantedSettings
-from stream_app.ranking.sources import Sources, listed, severity
+from stream_app.model.native import Native, column
+from stream_app.ranking.settings import RankingSettings
+from stream_app.ranking.sources import Sources, fetch_rows_ahead, listed, severity
 from stream_app.ranking.vectors import Vector, clear, dot
+
+_SHARE_BITS = 24
+_WHOLE = 1 << _SHARE_BITS
 
 
 class Penalty(Native):
     strength: float
     concept_share: float
+    by_place: np.ndarray = column("f8")
     highest_severity: float
     turn: int
-    by_rows: np.ndarray = column(record(turn="i8", share="f8"))
+    # The turn in the high bits and rows(i) in the low ones, so that one `max` also drops what is outdated.
+    by_rows: np.ndarray = column("i8")
     concepts: Vector
 
-    def __init__(self, settings: UnwantedSettings) -> None:
-        super().__init__(strength=settings.strength, concept_share=settings.concept_share, concepts=Vector())
+    def __init__(self, settings: RankingSettings) -> None:
+        unwanted, longest_row = settings.unwanted, max(settings.together.neighbours, settings.urpa.neighbours)
+        super().__init__(strength=unwanted.strength, concept_share=unwanted.concept_share, concepts=Vector())
+        self.by_place = 0.5 ** (np.arange(longest_row) / unwanted.halving_places)
 
     def fit(self, items: int, nodes: int) -> None:
         self.reserve(items, "by_rows")
@@ -36,29 +43,27 @@ class Penalty(Native):
 
 @inner
 def spread(penalty: Penalty, model: Model, marks: Sources, mean: float) -> None:
-    penalty.turn += 1
+    penalty.turn += marks.count > 0
     penalty.highest_severity = 0
     clear(penalty.concepts)
-    shelves, by_node, by_rows, turn = (
-        model.items.shelves,
-        penalty.concepts.weights,
-        penalty.by_rows,
-        penalty.turn,
-    )
-    for mark in listed(marks):
+    shelves, by_node = model.items.shelves, penalty.concepts.weights
+    for index, mark in enumerate(listed(marks)):
         weight = severity(model, mark, mean)
         penalty.highest_severity = max(penalty.highest_severity, weight)
         for concept in cells(shelves.concepts, shelves.of_item[mark.item]):
             include(penalty.concepts.nodes, concept.node)
             by_node[concept.node] = max(by_node[concept.node], weight * concept.weight)
-        for table in (model.together.rows, model.urpa.rows):
-            row = cells(table, mark.item)
-            scale = weight / (float(row[0].weight) * row[0].trust) if len(row) else 0.0
-            for link in row:
-                held = by_rows[link.item]
-                share = scale * link.weight * link.trust
-                held.share = max(held.share if held.turn == turn else 0.0, share)
-                held.turn = turn
+        for rows in (model.together.rows, model.urpa.rows):
+            fetch_rows_ahead(rows, marks, index)
+            _spread_row(penalty, cells(rows, mark.item), weight)
+
+
+@inner
+def _spread_row(penalty: Penalty, row: np.ndarray, weight: float) -> None:
+    by_rows, by_place, origin = penalty.by_rows, penalty.by_place, penalty.turn << _SHARE_BITS
+    for place in range(min(len(row), len(by_place))):
+        item = row[place].item
+        by_rows[item] = max(by_rows[item], origin + int(weight * _WHOLE * by_place[place]))
 
 
 @inline
@@ -72,6 +77,6 @@ def shelf_penalty(penalty: Penalty, model: Model, shelf: int) -> float:
 
 @inline
 def row_penalty(penalty: Penalty, item: int) -> float:
-    if penalty.highest_severity == 0 or penalty.by_rows[item].turn != penalty.turn:
+    if penalty.highest_severity == 0 or penalty.by_rows[item] >> _SHARE_BITS != penalty.turn:
         return 0.0
-    return penalty.strength * penalty.by_rows[item].share
+    return penalty.strength * (penalty.by_rows[item] % _WHOLE) / _WHOLE

@@ -10,16 +10,16 @@ import numpy as np
 
 from stream_app.messages import MAX_DEPTH
 from stream_app.model.best import Best, could_enter, in_order, restart
-from stream_app.model.compiler import compiled, inline, inner
-from stream_app.model.lists import cells
-from stream_app.model.native import Native, column, record
+from stream_app.model.compiler import compiled, first, inline, inner
+from stream_app.model.lists import cells, members
+from stream_app.model.native import Native, column
 from stream_app.ranking.filters import is_eligible, is_open
 from stream_app.ranking.listing import Listing, end_round, propose, rounded, start_round
 from stream_app.ranking.penalty import row_penalty, shelf_penalty, spread
 from stream_app.ranking.settings import RankingSettings
 from stream_app.ranking.sources import listed, pull
 from stream_app.ranking.standings import normalised_popularity
-from stream_app.ranking.vectors import Vector, add_concepts, clear, complete, dot
+from stream_app.ranking.vectors import Vector, add_concepts, clear, complete
 
 _BANDS = 512
 _END = -1
@@ -33,7 +33,8 @@ class PopCs(Native):
     penalty_factor: float
     user: Vector
     bands: np.ndarray = column("i4")
-    shelves: np.ndarray = column(record(cs="f8", next="i8"))
+    cosines: np.ndarray = column("f8")
+    next_in_band: np.ndarray = column("i4")
     closest: Best
 
     def __init__(self, settings: RankingSettings) -> None:
@@ -47,7 +48,7 @@ class PopCs(Native):
         )
 
     def fit(self, shelves: int, nodes: int) -> None:
-        self.reserve(shelves, "shelves")
+        self.reserve(shelves, "cosines", "next_in_band")
         self.user.fit(nodes)
 
 
@@ -59,8 +60,15 @@ def prepare_popcs(popcs: PopCs, listing: Listing) -> None:
     for source in listed(listing.tastes):
         add_concepts(popcs.user, cells(shelves.concepts, shelves.of_item[source.item]), pull(model, source))
     complete(popcs.user, listing.interests)
-    for shelf in range(shelves.count):
-        popcs.shelves[shelf].cs = rounded(dot(popcs.user, shelves, shelf))
+    cosines = first(popcs.cosines, shelves.count)
+    for shelf in range(len(cosines)):
+        cosines[shelf] = 0
+    for node in members(popcs.user.nodes):
+        weight = popcs.user.weights[node]
+        for posting in cells(shelves.under, node):
+            cosines[posting.shelf] += weight * posting.weight
+    for shelf in range(len(cosines)):
+        cosines[shelf] = rounded(cosines[shelf])
 
 
 @compiled
@@ -70,8 +78,8 @@ def rank_popcs(popcs: PopCs, listing: Listing) -> None:
         bands[band] = _END
     for shelf in range(listing.model.items.shelves.count):
         if is_open(listing.sieve, shelf):
-            band = int(popcs.shelves[shelf].cs * _BANDS)
-            popcs.shelves[shelf].next, bands[band] = bands[band], shelf
+            band = int(popcs.cosines[shelf] * _BANDS)
+            popcs.next_in_band[shelf], bands[band] = bands[band], shelf
     room = popcs.neighbours
     start_round(listing)
     for band in range(_BANDS, -1, -1):
@@ -91,7 +99,7 @@ def rank_popcs(popcs: PopCs, listing: Listing) -> None:
 @inline
 def _score(popcs: PopCs, listing: Listing, shelf: int, popularity: float, penalty: float) -> float:
     npop = normalised_popularity(listing.standings, popularity)
-    mixed = popcs.alpha * npop + (1 - popcs.alpha) * popcs.shelves[shelf].cs
+    mixed = popcs.alpha * npop + (1 - popcs.alpha) * popcs.cosines[shelf]
     return rounded(mixed - popcs.penalty_factor * penalty)
 
 
@@ -114,7 +122,7 @@ def _count_eligible(popcs: PopCs, listing: Listing, shelf: int, enough: int) -> 
     while shelf != _END and count < enough:
         for item in cells(listing.model.items.shelves.items, shelf):
             count += is_eligible(listing.sieve, item)
-        shelf = popcs.shelves[shelf].next
+        shelf = popcs.next_in_band[shelf]
     return count
 
 
@@ -125,7 +133,7 @@ def _propose_band(popcs: PopCs, listing: Listing, shelf: int) -> None:
             for item in cells(listing.model.items.shelves.items, shelf):
                 if is_eligible(listing.sieve, item):
                     _propose_item(popcs, listing, item)
-        shelf = popcs.shelves[shelf].next
+        shelf = popcs.next_in_band[shelf]
 
 
 @inner
@@ -136,8 +144,8 @@ def _split_band(popcs: PopCs, listing: Listing, first_shelf: int, room: int) -> 
     could_place, is_level, shelf = False, True, first_shelf
     while shelf != _END:
         could_place = could_place or _could_place(popcs, listing, shelf)
-        is_level &= popcs.shelves[shelf].cs == popcs.shelves[first_shelf].cs
-        shelf = popcs.shelves[shelf].next
+        is_level &= popcs.cosines[shelf] == popcs.cosines[first_shelf]
+        shelf = popcs.next_in_band[shelf]
     depth = room + (needed - 1) // popcs.neighbours * popcs.neighbours
     if is_last and is_level and listing.penalty.highest_severity == 0:
         # With equal cs, the most popular items are both the first neighbours and the best.
@@ -160,10 +168,10 @@ def _closest(popcs: PopCs, listing: Listing, shelf: int, depth: int) -> np.ndarr
     closest, popularity = popcs.closest, listing.standings.popularity
     restart(closest, depth)
     while shelf != _END:
-        cs = popcs.shelves[shelf].cs
+        cs = popcs.cosines[shelf]
         if could_enter(closest, cs, popularity.peaks[shelf]):
             for item in cells(listing.model.items.shelves.items, shelf):
                 if could_enter(closest, cs, popularity.values[item]) and is_eligible(listing.sieve, item):
                     propose(listing, closest, item, cs)
-        shelf = popcs.shelves[shelf].next
+        shelf = popcs.next_in_band[shelf]
     return in_order(closest)

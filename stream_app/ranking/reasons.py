@@ -10,8 +10,9 @@ from stream_app.model.compiler import compiled, inner
 from stream_app.model.lists import cells
 from stream_app.model.timelines import LIKED, ROLE, UNWANTED
 from stream_app.ranking import nearness, urpa
-from stream_app.ranking.blend import JUST_NOW, LATELY, TITLE, Blend, fill_signals, near_ratios, weights_of
+from stream_app.ranking.blend import Blend, fill_signals, weights_of
 from stream_app.ranking.listing import Listing, placed
+from stream_app.ranking.nearness import JUST_NOW, LATELY, TITLE
 from stream_app.ranking.popcs import PopCs
 from stream_app.ranking.prior import POPULAR
 from stream_app.ranking.settings import SIGNALS
@@ -55,7 +56,7 @@ def explain_blend(blend: Blend, listing: Listing, with_prior: bool) -> list[list
 
 def explain_popcs(popcs: PopCs, listing: Listing) -> list[list[Reason]]:
     items, standings = listing.items[: listing.count], listing.standings
-    cosines = popcs.shelves["cs"][standings.items["shelf"][items]].tolist()
+    cosines = popcs.cosines[standings.items["shelf"][items]].tolist()
     popularity = standings.popularity.values[items].tolist()
     return [
         _largest(
@@ -134,7 +135,7 @@ def _credit_tastes(blend: Blend, listing: Listing, signals: np.ndarray, credits:
         nearness.forget(blend.nearness)
         nearness.add_taste(blend.nearness, listing, age)
         for place, item in enumerate(placed(listing)):
-            amount, ratios = 0.0, near_ratios(blend, listing, item)
+            amount, ratios = 0.0, nearness.ratios(blend.nearness, listing, item)
             for index, signal in enumerate((JUST_NOW, LATELY, TITLE)):
                 term = signals[place, signal]
                 if ratios[index] > 0 and term > 0:

@@ -17,10 +17,12 @@ class PopCsSettings(Section):
 class UnwantedSettings(Section):
     strength: float = Field(default=1, ge=0, le=1000)
     """How far items like an unwanted one sink. 0 leaves out the penalty."""
-    blend_factor: float = Field(default=10, ge=0, le=1000)
+    blend_factor: float = Field(default=20, ge=0, le=1000)
     """Brings the penalty to the range of the blend's scores."""
     popcs_factor: float = Field(default=1, ge=0, le=1000)
     """Brings the penalty to the range of PopCs's scores."""
+    halving_places: float = Field(default=10, gt=0)
+    """The penalty halves with every so many places down an unwanted item's row."""
     concept_share: float = Field(default=0.25, ge=0, le=1000)
     """How much shared categories count towards being like an unwanted item, against 1 for its rows."""
 

@@ -36,8 +36,10 @@ class Standings(Native):
     active_priors: Standing
     away_priors: Standing
     prior: Prior
-    # An item is listed if some user could be shown it. Its rarity is 1 / sqrt(ratings + 1).
-    items: np.ndarray = column(record(shelf="i4", rarity="f4", listed="?", shelved="?"))
+    # An item is listed if some user could be shown it.
+    items: np.ndarray = column(record(shelf="u4", listed="?", shelved="?"))
+    # 1 / sqrt(ratings + 1), or 0 for an item that is not listed.
+    rarities: np.ndarray = column("f4")
     require_catalogue: int
     journalled: int
 
@@ -58,7 +60,7 @@ class Standings(Native):
 
     def fit(self, items: int, shelves: int) -> None:
         if len(self.items) < items or len(self.popularity.peaks) < shelves:
-            self.reserve(items, "items")
+            self.reserve(items, "items", "rarities")
             for standing in self._all.values():
                 standing.reserve(items, "values")
                 standing.reserve(shelves, "peaks")
@@ -116,7 +118,7 @@ def _measure(standings: Standings, model: Model, item: int) -> None:
     sums, state, shelves = model.items.sums[item], standings.items[item], model.items.shelves
     known = is_known(sums)
     state.listed = known and not sums.withdrawn and (sums.described or not standings.require_catalogue)
-    state.rarity = 1 / np.sqrt(sums.tastes + 1.0)
+    standings.rarities[item] = state.listed / np.sqrt(sums.tastes + 1.0)
     popularity = sums.popularity / model.units.per_point
     long_trend = log2_trend(model.trends, item, LONG)
     add_evidence(standings.prior, standings.long_trend.values[item] if state.shelved else -np.inf, long_trend)

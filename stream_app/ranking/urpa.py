@@ -11,14 +11,14 @@ from math import nan
 import numpy as np
 
 from stream_app.model.compiler import compiled, first, inline, inner
-from stream_app.model.lists import append, cells
+from stream_app.model.lists import cells, new_cell
 from stream_app.model.model import Model
 from stream_app.model.native import Native, column, record
 from stream_app.model.similarity.measure import RowTable
 from stream_app.ranking.filters import bar, choose_only, is_eligible
 from stream_app.ranking.listing import Listing, end_round, propose, rounded, start_round
 from stream_app.ranking.settings import RankingSettings
-from stream_app.ranking.sources import listed, severity
+from stream_app.ranking.sources import fetch_rows_ahead, listed, severity
 
 
 class Predictor(Native):
@@ -26,7 +26,7 @@ class Predictor(Native):
     popular_above: float
     strength: float
     sums: np.ndarray = column(record(deviations="f8", weights="f8"))
-    met: np.ndarray = column("i4")
+    met: np.ndarray = column("u4")
     met_count: int
     # The eligible items that score below the user's mean.
     below: np.ndarray = column("i4")
@@ -60,34 +60,31 @@ def _discount(predictor: Predictor, model: Model, item: int) -> float:
 
 @inner
 def forget(predictor: Predictor) -> None:
+    all_sums = predictor.sums
     for item in first(predictor.met, predictor.met_count):
-        predictor.sums[item].deviations = predictor.sums[item].weights = 0
+        all_sums[item].deviations = all_sums[item].weights = 0
     predictor.met_count = predictor.below_count = 0
 
 
 @inner
 def add_row(predictor: Predictor, listing: Listing, source: np.record) -> None:
     """Add one of the user's items to both sums of equation 4."""
-    all_sums, met, count, as_printed = (
-        predictor.sums,
-        predictor.met,
-        predictor.met_count,
-        predictor.as_printed,
-    )
+    all_sums, met, count = predictor.sums, predictor.met, predictor.met_count
+    as_printed, discount, boost = predictor.as_printed, source.discount, source.boost
     deviation = (source.value - listing.mean) / listing.model.units.per_point
     for link in cells(predictor.neighbour_of if as_printed else listing.model.urpa.rows, source.item):
-        weight = link.weight - source.discount if as_printed else _weight(source, link)
-        sums = all_sums[link.item]
-        met[count] = link.item
-        count += (sums.weights == 0) & (weight != 0)
-        sums.deviations += deviation * weight
-        sums.weights += abs(weight)
+        weight = link.weight - discount if as_printed else _weight(link, discount) * boost
+        item, sums = link.item, all_sums[link.item]
+        is_new = (sums.weights == 0) & (weight != 0)
+        sums.deviations, sums.weights = sums.deviations + deviation * weight, sums.weights + abs(weight)
+        met[np.uint64(count)] = item
+        count += is_new
     predictor.met_count = count
 
 
 @inline
-def _weight(source: np.record, link: np.record) -> float:
-    return max(0.0, link.weight - source.discount) * link.trust * source.boost
+def _weight(link: np.record, discount: float) -> float:
+    return max(0.0, link.weight - discount) * link.trust
 
 
 @inline
@@ -101,23 +98,26 @@ def rank_urpa(predictor: Predictor, listing: Listing) -> None:
     model, sieve = listing.model, listing.sieve
     predictor.as_printed = 0
     forget(predictor)
-    for source in listed(listing.scores):
+    for index, source in enumerate(listed(listing.scores)):
+        fetch_rows_ahead(model.urpa.rows, listing.scores, index)
         source.discount = _discount(predictor, model, source.item)
         penalty = predictor.strength * severity(model, source, listing.mean)
         if penalty > 0:
             largest = 0.0
             for link in cells(model.urpa.rows, source.item):
-                largest = max(largest, _weight(source, link))
+                largest = max(largest, _weight(link, source.discount))
             source.boost = 1 + penalty / largest if largest > 0 else 1.0
         add_row(predictor, listing, source)
     count = predictor.met_count
     start_round(listing)
     mean = listing.mean / model.units.per_point
+    all_sums, damping, least_lift = predictor.sums, predictor.damping, 0.0
     for item in first(predictor.met, count):
-        lift = _lift(predictor, item)
-        score = rounded(mean + lift)
-        if lift > 0 and score >= listing.best.bar and is_eligible(sieve, item):
-            propose(listing, listing.best, item, score)
+        if all_sums[item].deviations > least_lift * (all_sums[item].weights + damping):
+            lift = _lift(predictor, item)
+            if lift > 0 and is_eligible(sieve, item):
+                propose(listing, listing.best, item, rounded(mean + lift))
+                least_lift = max(0.0, listing.best.bar - mean - 1e-8)
     end_round(listing)
     if listing.count < listing.wanted:
         for item in first(predictor.met, count):
@@ -154,8 +154,7 @@ def turn_rows_round(predictor: Predictor, model: Model) -> None:
         predictor.neighbour_of.heads[item].length = 0
     for item in range(model.items.count):
         for link in cells(model.paper.rows, item):
-            place = append(predictor.neighbour_of, link.item)
-            turned = cells(predictor.neighbour_of, link.item)[place]
+            turned = new_cell(predictor.neighbour_of, link.item)
             turned.item, turned.weight, turned.trust = item, link.weight, link.trust
 
 

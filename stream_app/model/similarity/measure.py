@@ -13,7 +13,7 @@ from stream_app.model.similarity.stale import Stale, expand_notes, take_stale
 if TYPE_CHECKING:
     from stream_app.model.model import Model
 
-LINK = record(item="i4", weight="f4", trust="f4")
+LINK = record(item="u4", weight="f4", trust="f4")
 # Weights are rounded to millionths before a row is cut, so that sums which are equal on paper tie.
 ROUNDING = 1e6
 _ROWS_AT_ONCE = 1000
@@ -33,7 +33,7 @@ class Measure(Native):
     best: Best
     neighbours: int
     # The items that the row being computed has met.
-    met: np.ndarray = column("i4")
+    met: np.ndarray = column("u4")
 
     def __init__(self, stale: Stale, neighbours: int, stored_fields: tuple[str, ...]) -> None:
         super().__init__(rows=RowTable(), stale=stale, best=Best(neighbours), neighbours=neighbours)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from stream_app.model.compiler import compiled, inline, inner
-from stream_app.model.lists import Lists, SlotSet, append, cells, empty, include, members
+from stream_app.model.lists import Lists, SlotSet, cells, empty, include, members, new_cell
 from stream_app.model.native import Native, column, record
 from stream_app.model.similarity import SHARDS
 from stream_app.model.timelines import in_time_order, place_after, step_back
@@ -168,8 +168,7 @@ def note_change(stale: Stale, model: "Model", user: int, item: int, time: int) -
     window = min(model.histories.heads[user].length, model.histories.window)
     noted.whole = noted.whole or noted.changes * stale.reach >= window
     if not noted.whole:
-        place = append(stale.notes, user)
-        note = cells(stale.notes, user)[place]
+        note = new_cell(stale.notes, user)
         note.time, note.position, note.item = time, model.position, item
 
 

@@ -1,0 +1,90 @@
+from random import Random
+
+import pytest
+
+from stream_app.changes import RATING, Changes, Opinions
+from stream_app.model.model import Model
+from stream_app.model.settings import ModelSettings
+from stream_app.model.similarity import MEASURES, SHARDS, Rows, item_hash
+from stream_app.query import Query
+from stream_app.ranking.ranker import Ranker
+from stream_app.ranking.settings import RankingSettings
+
+ITEMS = [f"item {number}" for number in range(100)]
+
+
+def ratings(user, items, start=0):
+    times = list(range(start, start + len(items)))
+    values = [1.0 + time % 5 for time in times]
+    return Changes(Opinions([user] * len(items), items, times, [RATING] * len(items), values))
+
+
+@pytest.fixture
+def clean():
+    model = Model(ModelSettings(), keeps_rows=False)
+    model.apply(ratings("ann", ITEMS), 1)
+    model.stale.own(range(SHARDS))
+    for measure in MEASURES:
+        model.compute_rows(measure, 1000)
+    return model
+
+
+@pytest.mark.parametrize("measure", MEASURES)
+def test_only_owned_shards_are_stale_and_gaining_one_makes_all_of_it_so(measure):
+    model = Model(ModelSettings(), keeps_rows=False)
+    model.apply(ratings("ann", ITEMS), 7)
+    model.meet([item_hash("known only from its stored row")])
+    assert (model.stale.count(measure), model.stale.oldest(measure)) == (0, None)
+    model.stale.own(range(SHARDS))
+    assert (model.stale.count(measure), model.stale.oldest(measure)) == (101, 7)
+    model.stale.own(range(128))
+    rows = model.compute_rows(measure, 1000)
+    assert {each % SHARDS < 128 for each in rows.item_hashes} == {True}
+    model.stale.own(range(SHARDS))
+    both = dict(zip(*rows, strict=True)) | dict(zip(*model.compute_rows(measure, 1000), strict=True))
+    assert len(both) == 101
+    assert both[item_hash("known only from its stored row")] == b""
+
+
+def test_a_rating_touches_the_rows_within_reach_but_all_of_urpas(clean):
+    clean.apply(ratings("ann", ["new"], 100), 2)
+    assert set(clean.compute_rows("together", 1000).item_hashes) == set(map(item_hash, [*ITEMS[-10:], "new"]))
+    assert len(clean.compute_rows("urpa", 1000).item_hashes) == 101
+
+
+@pytest.mark.parametrize("measure", MEASURES)
+def test_a_repeated_event_makes_nothing_stale(clean, measure):
+    clean.apply(ratings("ann", ITEMS), 2)
+    assert (clean.stale.count(measure), clean.stale.oldest(measure)) == (0, None)
+
+
+def test_the_most_changed_row_goes_first(clean):
+    for user, item in enumerate(["item 1", "item 2", "item 2", "item 2", "item 3"]):
+        clean.apply(ratings(str(user), [item]), 2)
+    assert clean.compute_rows("together", 1).item_hashes == [item_hash("item 2")]
+
+
+@pytest.mark.parametrize("measure", MEASURES)
+def test_under_endless_load_the_oldest_change_is_told_truly_and_keeps_moving(clean, measure):
+    random, waiting = Random(0), {}
+    for position in range(2, 600):
+        items = ["item 0", random.choice(ITEMS[1:])]
+        clean.apply(ratings(f"user {position}", items), position)
+        for item in items:
+            waiting.setdefault(item_hash(item), position)
+        assert clean.stale.oldest(measure) == min(waiting.values()) >= position - 2 * len(ITEMS)
+        for row in clean.compute_rows(measure, 1).item_hashes:
+            del waiting[row]
+
+
+def test_a_row_may_arrive_before_the_items_that_it_names(clean):
+    clean.apply(ratings("bo", ["item 5", "late"], 3))
+    rows, settings = clean.compute_rows("together", 1000), RankingSettings()
+    server = Model(settings)
+    ranker, query = Ranker(server, settings), Query(None, "similar", 1, seed_items=["item 5"])
+    server.put_rows("together", rows)
+    assert (server.counts(), ranker.rank(query)) == ((0, 0, 0), [])
+    server.apply(ratings("bo", ["item 5", "late"], 3))
+    assert [(item.item_id, item.score > 0) for item in ranker.rank(query)] == [("late", True)]
+    server.put_rows("together", Rows([item_hash("item 5")], [b""]))
+    assert ranker.rank(query)[0].score == 0

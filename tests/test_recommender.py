@@ -1,0 +1,104 @@
+import doctest
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from stream_app import InvalidMessage, Recommender, Settings, StreamAppError
+from stream_app import recommender as module
+from stream_app.query import Query
+from tests.ranking.shop import ids, shop
+
+
+def test_the_example_in_its_docstring():
+    assert doctest.testmod(module) == (0, 5)
+
+
+def test_overrides_keep_the_rest_of_a_section():
+    settings = Recommender(
+        Settings(urpa={"shrinkage": 7}), urpa={"damping": 0}, blend={"away": {"title": 0}}
+    ).settings
+    assert (settings.urpa.shrinkage, settings.urpa.damping) == (7, 0)
+    assert settings.blend.away == Settings().blend.away.model_copy(update={"title": 0})
+
+
+def test_a_bad_setting_is_named():
+    with pytest.raises(StreamAppError, match=r"bad setting urpa\.dampening"):
+        Recommender(urpa={"dampening": 1})
+
+
+def test_bad_input_is_refused_and_changes_nothing():
+    recommender = Recommender(scale="1..5")
+    with pytest.raises(InvalidMessage, match=r"rating 0 is outside the scale 1\.\.5"):
+        recommender.rate("ann", "dune", 0)
+    with pytest.raises(InvalidMessage, match="exclued"):
+        recommender.recommend("ann", exclued=["dune"])
+    assert recommender.model.counts() == (0, 0, 0)
+
+
+def test_an_integer_id_is_its_text():
+    recommender = Recommender()
+    recommender.rate(7, 1, 5)
+    assert (ids(recommender.recommend("7")), ids(recommender.recommend("007"))) == ([], ["1"])
+
+
+def test_erasure_also_removes_what_is_dated_ahead_of_the_clock():
+    recommender = Recommender()
+    recommender.rate("ann", "dune", 5, timestamp=time.time() + 300)
+    recommender.erase("ann")
+    assert recommender.model.counts() == (0, 0, 0)
+
+
+def test_an_inexact_list_reads_rows_as_they_stand():
+    recommender, query = shop(), Query("user 0", "urpa")
+    assert {item.source for item in recommender.rank(query, exact=False)} == {"popcs"}
+    recommender.refresh_rows("urpa")
+    assert recommender.rank(query, exact=False) == shop().rank(query)
+
+
+def test_threads_get_their_own_lists():
+    recommender, users = shop(), [f"user {number}" for number in range(240)] * 10
+    alone, interval = list(map(recommender.recommend, users)), sys.getswitchinterval()
+    sys.setswitchinterval(1e-6)
+    try:
+        with ThreadPoolExecutor(4) as threads:
+            assert list(threads.map(recommender.recommend, users)) == alone
+    finally:
+        sys.setswitchinterval(interval)
+
+
+@pytest.mark.parametrize("role", ["learn", "serve"])
+def test_after_warming_up_a_worker_compiles_nothing_more(role):
+    script = f"""
+from random import Random
+from numba.core.dispatcher import Dispatcher
+from stream_app.model import browsing
+from stream_app.ranking.warm_up import *
+from tests.reference import changes_of, random_event, random_query
+
+settings, random = RankingSettings(), Random(0)
+warm_up(settings, "{role}")
+Dispatcher.compile = None
+model = Model(settings, keeps_rows={role == "serve"})
+ranker = Ranker(model, settings)
+for turn in range(300):
+    model.apply(changes_of([random_event(random)], settings.scale), turn)
+    if model.keeps_rows:
+        ranker.rank(random_query(random))
+        model.put_rows("urpa", Rows([turn], [bytes(16)]))
+        browsing.top_categories(model, 3)
+    else:
+        model.meet([turn])
+        model.stale.own(range(turn % SHARDS))
+        model.compute_rows(random.choice(MEASURES), 3)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_settings_load_no_numba():
+    imports = "import sys, stream_app.ranking.settings, stream_app.model.similarity"
+    subprocess.run(
+        [sys.executable, "-c", f"{imports}; assert not {{'numba', 'numpy'}} & set(sys.modules)"], check=True
+    )
