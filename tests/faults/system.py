@@ -24,6 +24,8 @@ from tests.harness import eventually
 
 ROLES = ("learn", "serve")
 LOG_RETENTION = 4
+# Otherwise a Kafka that is killed within a minute of dropping records brings them back.
+_DROPS_FOR_GOOD = {"log.flush.start.offset.checkpoint.interval.ms": 100, "log.initial.task.delay.ms": 0}
 
 
 class WatchedWorker(Worker):
@@ -66,7 +68,9 @@ class System:
         self.random = random.Random(seed)
         self.credentials = credentials = Credentials(directory)
         self.kafka = KafkaServer(
-            directory, listeners={"SASL_SSL": credentials.kafka_port}, config=credentials.kafka_config()
+            directory,
+            listeners={"SASL_SSL": credentials.kafka_port},
+            config=credentials.kafka_config() | _DROPS_FOR_GOOD,
         )
         self.redis = RedisServer(directory, config=credentials.redis_config())
         self.settings = Settings(

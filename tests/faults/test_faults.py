@@ -7,6 +7,7 @@ import pytest
 from tests.faults.catalogue import SHORT_FORM
 from tests.faults.oracle import check, run_checked
 from tests.faults.system import System
+from tests.faults.traffic import Acknowledged
 
 
 class Bench:
@@ -46,9 +47,8 @@ def test_all_is_as_if_undisturbed_after(bench, fault):
 
 def test_the_oracle_notices_one_missing_rating(bench):
     with bench as system:
-        system.traffic.send_ratings(1)
-        system.traffic.flush()
-        system.traffic.ledger[-1].value |= {"user_id": "never-sent"}
+        never_sent = {"user_id": "ann", "item_id": "dune", "rating": 5}
+        system.traffic.ledger.append(Acknowledged("ratings", 0, 0, never_sent))
         with pytest.raises(AssertionError, match="ratings"):
             check(system)
         bench.close()
