@@ -71,17 +71,6 @@ def array_at(typing: Any, address: Any, length: Any, like: Any) -> Any:
 
 
 @_intrinsic
-def first(typing: Any, array: Any, count: Any) -> Any:
-    """`array[:count]`, without the checks that make a slice slow to compile."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(array)(context, builder, arguments[0]).data
-        return build_array(context, builder, array, builder.ptrtoint(data, WORD), arguments[1])
-
-    return array(array, types.int64), generate
-
-
-@_intrinsic
 def prefetch(typing: Any, address: Any) -> Any:
     """Start to bring the memory at an address into the processor's cache."""
 
@@ -92,6 +81,25 @@ def prefetch(typing: Any, address: Any) -> Any:
         builder.call(function, [builder.inttoptr(arguments[0], cgutils.voidptr_t), flag(0), flag(3), flag(1)])
 
     return types.void(types.int64), generate
+
+
+@_intrinsic
+def _address_of(typing: Any, array: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ptrtoint(context.make_array(array)(context, builder, arguments[0]).data, WORD)
+
+    return types.int64(array), generate
+
+
+@inline
+def first(array: Any, count: int) -> Any:
+    """`array[:count]`, without the checks that make a slice slow to compile."""
+    return array_at(_address_of(array), count, array)
+
+
+@inline
+def fetch_cell(array: Any, index: int) -> None:
+    prefetch(_address_of(array) + index * array.itemsize)
 
 
 realloc: Any = types.ExternalFunction("realloc", types.int64(types.int64, types.int64))

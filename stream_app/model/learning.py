@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from stream_app import changes
-from stream_app.model.compiler import compiled, inline, inner
+from stream_app.model.compiler import compiled, fetch_cell, inline, inner
 from stream_app.model.items import is_known, journal
 from stream_app.model.lists import cells
 from stream_app.model.similarity.stale import note_change
@@ -34,6 +34,8 @@ if TYPE_CHECKING:
 
 # A stamp and a value.
 Entry = tuple[int, int]
+# What an opinion will touch is fetched from memory this many opinions early.
+_AHEAD = 4
 
 
 @compiled
@@ -43,6 +45,9 @@ def learn(model: "Model", erased: np.ndarray, opinions: np.ndarray, ratings: np.
         _erase(model, user)
     units, count = model.units, len(ratings)
     for index in range(count):
+        if index + 2 * _AHEAD < count:
+            _fetch_heads(model, opinions[index + 2 * _AHEAD], opinions[count + index + 2 * _AHEAD])
+            _fetch_entries(model, opinions[index + _AHEAD], opinions[count + index + _AHEAD])
         user, item = opinions[index], opinions[count + index]
         time, kind = opinions[2 * count + index], opinions[3 * count + index]
         if time >= model.users.sums[user].kept_from:
@@ -51,6 +56,23 @@ def learn(model: "Model", erased: np.ndarray, opinions: np.ndarray, ratings: np.
             value = in_units(units, ratings[index]) if has_value else implied
             _merge(model, user, item, kind == changes.RATING, (stamp_of(time, kind, has_value), value))
     repair_trends(model.trends, model.raters, units)
+
+
+@inner
+def _fetch_heads(model: "Model", user: int, item: int) -> None:
+    fetch_cell(model.histories.heads, user)
+    fetch_cell(model.users.sums, user)
+    fetch_cell(model.raters.heads, item)
+    fetch_cell(model.items.sums, item)
+    fetch_cell(model.trends.items, item)
+
+
+@inner
+def _fetch_entries(model: "Model", user: int, item: int) -> None:
+    """The ends of the two timelines, which a new entry joins."""
+    for entries in (cells(model.histories, user), cells(model.raters, item)):
+        fetch_cell(entries, len(entries) - 1)
+        fetch_cell(entries, 0)
 
 
 @inner

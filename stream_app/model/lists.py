@@ -38,7 +38,7 @@ def cells(lists: Lists, owner: int) -> np.ndarray:
     return array_at(head.address, head.length, lists.like)
 
 
-@inner
+@inline
 def fetch(lists: Lists, owner: int) -> None:
     """Start to bring a list into the processor's cache."""
     head = lists.heads[owner]

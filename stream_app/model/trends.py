@@ -46,9 +46,9 @@ def add_to_trends(trends: Trends, item: int, time: int, amount: float, sign: int
         kept, new = (fading, amount) if time > trend.newest else (1.0, amount * fading)
         trend.sums[which] = trend.sums[which] * kept + sign * new
         trend.added[which] = trend.added[which] * kept + new
+        if sign < 0 and (time == trend.newest or trend.sums[which] <= trend.added[which] * CANCELLED):
+            include(trends.reduced, item)
     trend.newest = max(trend.newest, time)
-    if sign < 0:
-        include(trends.reduced, item)
 
 
 @inner

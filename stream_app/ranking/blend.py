@@ -11,7 +11,7 @@ import numpy as np
 
 from stream_app.changes import SECOND
 from stream_app.model.best import could_enter
-from stream_app.model.compiler import compiled, first, inline, inner
+from stream_app.model.compiler import compiled, fetch_cell, first, inline, inner, prefetch
 from stream_app.model.lists import cells
 from stream_app.model.native import Native, column, record
 from stream_app.model.timelines import ROLE, time_of
@@ -51,6 +51,7 @@ class Blend(Native):
     most_from_concepts: float
     # For each item that is near, the most that it could score, concepts aside.
     bounds: np.ndarray = column("f4")
+    chosen: np.ndarray = column("u4")
     # What an item's categories add to its score, worked out once a request for each shelf that needs it.
     shelves: np.ndarray = column(record(turn="i8", score="f8"))
 
@@ -67,7 +68,7 @@ class Blend(Native):
     def fit(self, items: int, shelves: int, nodes: int) -> None:
         self.nearness.fit(items)
         self.user.fit(nodes)
-        self.reserve(items, "bounds")
+        self.reserve(items + 1, "bounds", "chosen")
         self.reserve(shelves, "shelves")
 
 
@@ -78,6 +79,7 @@ def rank_blend(blend: Blend, listing: Listing, with_prior: bool) -> None:
     blend.is_active = len(tastes) > 0 and (
         not tastes[0].stamp & ROLE or standings.newest.top - time_of(tastes[0].stamp) < blend.active_within
     )
+    _fetch_sources(listing)
     spread(listing.penalty, listing.model, listing.marks, listing.mean)
     _describe_user(blend, listing)
     measure(blend.nearness, listing)
@@ -92,6 +94,17 @@ def rank_blend(blend: Blend, listing: Listing, with_prior: bool) -> None:
 def weights_of(blend: Blend, listing: Listing) -> np.ndarray:
     prior = listing.standings.prior
     return prior.active_weights if blend.is_active else prior.away_weights
+
+
+@inner
+def _fetch_sources(listing: Listing) -> None:
+    """Ask memory for all of the scattered things at once, rather than wait for each in its turn."""
+    items, rows = listing.model.items, listing.model.together.rows
+    for source in listed(listing.tastes):
+        fetch_cell(items.sums, source.item)
+        fetch_cell(rows.heads, source.item)
+        prefetch(items.title_index.words_of_item.heads[source.item].address)
+        prefetch(items.shelves.concepts.heads[items.shelves.of_item[source.item]].address)
 
 
 @inner
@@ -131,13 +144,28 @@ def _propose_near_items(blend: Blend, listing: Listing, priors: Standing) -> Non
     ceiling = top
     for floor in (top - 1, top - 2, -np.inf):
         least = max(floor, best.bar - blend.most_from_concepts)
-        for index in range(len(met)):
-            if (bounds[index] > least) & (bounds[index] <= ceiling):
+        for index in _between(blend, listing, least, ceiling):
+            if bounds[index] + blend.most_from_concepts >= best.bar:
                 _propose_near_item(blend, listing, priors, met[index], bounds[index])
-                least = max(floor, best.bar - blend.most_from_concepts)
         if least > floor:
             return
         ceiling = floor
+
+
+@inner
+def _between(blend: Blend, listing: Listing, low: float, high: float) -> np.ndarray:
+    """The places of the near items whose bounds lie in a range. What scoring them will read is fetched."""
+    met, bounds, chosen, count = met_items(blend.nearness), blend.bounds, blend.chosen, 0
+    for index in range(len(met)):
+        chosen[np.uint64(count)] = index
+        count += (bounds[index] > low) & (bounds[index] <= high)
+    shelves = listing.model.items.shelves
+    for index in first(chosen, count):
+        shelf = listing.standings.items[met[index]].shelf
+        prefetch(shelves.concepts.heads[shelf].address)
+        fetch_cell(blend.shelves, shelf)
+        fetch_cell(listing.sieve.barred, met[index])
+    return first(chosen, count)
 
 
 @inner

@@ -6,7 +6,7 @@ words(i)   = Σ pull(r) · q^a · Σ over the rare words that both titles hold o
 
 import numpy as np
 
-from stream_app.model.compiler import first, inline, inner
+from stream_app.model.compiler import first, inline, inner, prefetch
 from stream_app.model.lists import cells
 from stream_app.model.native import Native, column, record
 from stream_app.ranking.filters import is_hidden
@@ -62,6 +62,10 @@ def forget(nearness: Nearness) -> None:
 
 @inner
 def measure(nearness: Nearness, listing: Listing) -> None:
+    index = listing.model.items.title_index
+    for age in range(min(listing.tastes.count, nearness.recent_titles)):
+        for word in cells(index.words_of_item, listing.tastes.entries[age].item):
+            prefetch(index.items_of_word.heads[word].address)
     forget(nearness)
     for age in range(listing.tastes.count):
         fetch_rows_ahead(listing.model.together.rows, listing.tastes, age)

@@ -10,7 +10,7 @@ highest severity. Largest values, not sums: a sum would leave only obscure items
 import numpy as np
 
 from stream_app.model.compiler import inline, inner
-from stream_app.model.lists import cells, include
+from stream_app.model.lists import Lists, cells, include
 from stream_app.model.model import Model
 from stream_app.model.native import Native, column
 from stream_app.ranking.settings import RankingSettings
@@ -53,13 +53,14 @@ def spread(penalty: Penalty, model: Model, marks: Sources, mean: float) -> None:
         for concept in cells(shelves.concepts, shelves.of_item[mark.item]):
             include(penalty.concepts.nodes, concept.node)
             by_node[concept.node] = max(by_node[concept.node], weight * concept.weight)
-        for rows in (model.together.rows, model.urpa.rows):
-            fetch_rows_ahead(rows, marks, index)
-            _spread_row(penalty, cells(rows, mark.item), weight)
+        _spread_row(penalty, model.together.rows, marks, index, weight)
+        _spread_row(penalty, model.urpa.rows, marks, index, weight)
 
 
 @inner
-def _spread_row(penalty: Penalty, row: np.ndarray, weight: float) -> None:
+def _spread_row(penalty: Penalty, rows: Lists, marks: Sources, index: int, weight: float) -> None:
+    fetch_rows_ahead(rows, marks, index)
+    row = cells(rows, marks.entries[index].item)
     by_rows, by_place, origin = penalty.by_rows, penalty.by_place, penalty.turn << _SHARE_BITS
     for place in range(min(len(row), len(by_place))):
         item = row[place].item

@@ -3,10 +3,9 @@
 import numpy as np
 
 from stream_app.model.compiler import compiled, first, inline, inner
-from stream_app.model.lists import fetch
+from stream_app.model.lists import Lists, fetch
 from stream_app.model.model import Model
 from stream_app.model.native import Native, column, record
-from stream_app.model.similarity.measure import RowTable
 from stream_app.model.similarity.stale import Stale
 from stream_app.model.timelines import NO_VALUE, UNWANTED
 from stream_app.model.values import liking
@@ -14,7 +13,7 @@ from stream_app.ranking.filters import Filter, is_hidden
 
 # A poor rating never draws in similar items.
 _INDIFFERENCE = 0.25
-_ROWS_AHEAD = 2
+_ROWS_AHEAD = 4
 
 
 class Sources(Native):
@@ -56,7 +55,7 @@ def gather(sources: Sources, history: np.ndarray, roles: int, limit: int, sieve:
 
 
 @inline
-def fetch_rows_ahead(rows: RowTable, sources: Sources, index: int) -> None:
+def fetch_rows_ahead(rows: Lists, sources: Sources, index: int) -> None:
     """Called before each source's row is read. Waiting for memory would take longer than the sums."""
     for ahead in range(index + _ROWS_AHEAD if index else 0, min(index + _ROWS_AHEAD + 1, sources.count)):
         fetch(rows, sources.entries[ahead].item)

@@ -14,7 +14,7 @@ from stream_app.model.compiler import compiled, first, inline, inner
 from stream_app.model.lists import cells, new_cell
 from stream_app.model.model import Model
 from stream_app.model.native import Native, column, record
-from stream_app.model.similarity.measure import RowTable
+from stream_app.model.similarity.urpa import UrpaRows
 from stream_app.ranking.filters import bar, choose_only, is_eligible
 from stream_app.ranking.listing import Listing, end_round, propose, rounded, start_round
 from stream_app.ranking.settings import RankingSettings
@@ -33,7 +33,7 @@ class Predictor(Native):
     below_count: int
     as_printed: int
     # For `urpa-paper`, the rows turned round: for each item, the items whose neighbour it is.
-    neighbour_of: RowTable
+    neighbour_of: UrpaRows
 
     def __init__(self, settings: RankingSettings) -> None:
         popular_above = settings.urpa.popular_above
@@ -41,7 +41,7 @@ class Predictor(Native):
             damping=settings.urpa.damping,
             popular_above=nan if popular_above is None else popular_above,
             strength=settings.unwanted.strength,
-            neighbour_of=RowTable(),
+            neighbour_of=UrpaRows(),
         )
 
     def fit(self, items: int) -> None:

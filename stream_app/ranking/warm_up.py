@@ -21,7 +21,8 @@ def warm_up(settings: RankingSettings, role: Literal["learn", "serve"]) -> None:
         for measure in MEASURES:
             model.compute_rows(measure, 1)
         return
-    model.put_rows(MEASURES[0], Rows([0], [b""]))
+    for measure in MEASURES:
+        model.put_rows(measure, Rows([0], [b""]))
     top_categories(model, 1)
     ranker = Ranker(model, settings)
     for algorithm in ALGORITHMS:

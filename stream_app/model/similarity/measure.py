@@ -7,39 +7,36 @@ import numpy as np
 
 from stream_app.model.best import Best
 from stream_app.model.lists import Lists, assign
-from stream_app.model.native import Native, column, record
+from stream_app.model.native import Native, column
 from stream_app.model.similarity.stale import Stale, expand_notes, take_stale
 
 if TYPE_CHECKING:
     from stream_app.model.model import Model
 
-LINK = record(item="u4", weight="f4", trust="f4")
 # Weights are rounded to millionths before a row is cut, so that sums which are equal on paper tie.
 ROUNDING = 1e6
 _ROWS_AT_ONCE = 1000
 
 
-class RowTable(Lists):
-    """Each item's neighbours, strongest first. A link's strength is its weight times its trust."""
-
-    like: np.ndarray = column(LINK)
-
-
 class Measure(Native):
-    """A subclass says which rows a change touches, by its `Stale`, and what a row is, by `fill_rows`."""
+    """A subclass says which rows a change touches, by its `Stale`, and what a row is, by `fill_rows`.
 
-    rows: RowTable
+    Its `rows` hold each item's links, strongest first: a neighbour's slot, and then some numbers.
+    """
+
+    rows: Lists
     stale: Stale
     best: Best
     neighbours: int
     # The items that the row being computed has met.
     met: np.ndarray = column("u4")
 
-    def __init__(self, stale: Stale, neighbours: int, stored_fields: tuple[str, ...]) -> None:
-        super().__init__(rows=RowTable(), stale=stale, best=Best(neighbours), neighbours=neighbours)
+    def __init__(self, rows: Lists, stale: Stale, neighbours: int) -> None:
+        super().__init__(rows=rows, stale=stale, best=Best(neighbours), neighbours=neighbours)
         self.version = 0
-        self._stored_fields = stored_fields
-        self._stored = np.dtype([("hash", "<i8"), *((field, "<f4") for field in stored_fields)])
+        self._link = rows.like.dtype
+        self._numbers = (self._link.names or ())[1:]
+        self._stored = np.dtype([("hash", "<i8"), *((name, "<f4") for name in self._numbers)])
 
     def fill_rows(self, model: "Model", items: np.ndarray, lengths: np.ndarray, links: np.ndarray) -> int:
         """Write the items' rows one after another, and return the number of links."""
@@ -51,7 +48,7 @@ class Measure(Native):
         self.stale.fit(users, items)
 
     def compute(self, model: "Model", items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        lengths, links = np.empty(len(items), np.int32), np.empty(len(items) * self.neighbours, LINK)
+        lengths, links = np.empty(len(items), np.int32), np.empty(len(items) * self.neighbours, self._link)
         return lengths, links[: self.fill_rows(model, items, lengths, links)]
 
     def refresh(self, model: "Model", items: np.ndarray) -> None:
@@ -69,7 +66,7 @@ class Measure(Native):
     def pack(self, item_hashes: np.ndarray, lengths: np.ndarray, links: np.ndarray) -> list[bytes]:
         stored = np.empty(len(links), self._stored)
         stored["hash"] = item_hashes[links["item"]]
-        for field in self._stored_fields:
+        for field in self._numbers:
             stored[field] = links[field]
         data = stored.tobytes()
         ends = accumulate((lengths * stored.itemsize).tolist(), initial=0)
@@ -78,9 +75,8 @@ class Measure(Native):
     def unpack(self, packed: list[bytes]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The rows' lengths, their links without the items, and those items' hashes."""
         stored = np.frombuffer(b"".join(packed), self._stored)
-        links = np.empty(len(stored), LINK)
-        links["trust"] = 1
-        for field in self._stored_fields:
+        links = np.empty(len(stored), self._link)
+        for field in self._numbers:
             links[field] = stored[field]
         lengths = np.fromiter(map(len, packed), np.int32, len(packed)) // stored.itemsize
         return lengths, links, stored["hash"].astype(np.int64)

@@ -60,6 +60,8 @@ class Stale(Native):
         self._round_since = np.array([NEVER])
 
     def fit(self, users: int, items: int) -> None:
+        if not self.owns_any:
+            return
         self.reserve(users, "users")
         self.notes.reserve(users, "heads")
         self.noted_users.fit(users)
@@ -68,6 +70,8 @@ class Stale(Native):
         self.waiting.fit(items)
 
     def own(self, model: "Model", shards: Collection[int]) -> None:
+        self.owns_any = True
+        self.fit(len(model.users.hashes), len(model.items.hashes))
         expand_notes(self, model)
         owned = np.isin(np.arange(SHARDS), list(shards))
         item_shards = model.items.hashes[: model.items.count] % SHARDS

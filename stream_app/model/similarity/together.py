@@ -12,7 +12,8 @@ import numpy as np
 
 from stream_app.model.best import in_order, offer, restart
 from stream_app.model.compiler import compiled, first, inner
-from stream_app.model.native import column
+from stream_app.model.lists import Lists
+from stream_app.model.native import column, record
 from stream_app.model.settings import TogetherSettings
 from stream_app.model.similarity.measure import ROUNDING, Measure
 from stream_app.model.similarity.stale import Stale
@@ -23,14 +24,19 @@ if TYPE_CHECKING:
     from stream_app.model.model import Model
 
 
+class TogetherRows(Lists):
+    like: np.ndarray = column(record(item="u4", weight="f4"))
+
+
 class Together(Measure):
+    rows: TogetherRows
     by_distance: np.ndarray = column("f8")
     backwards: float
     fresh_raters: float
     sums: np.ndarray = column("f8")
 
     def __init__(self, settings: TogetherSettings) -> None:
-        super().__init__(Stale(TASTES, settings.reach), settings.neighbours, ("weight",))
+        super().__init__(TogetherRows(), Stale(TASTES, settings.reach), settings.neighbours)
         self.by_distance = np.arange(1.0, settings.reach + 1) ** -settings.decay
         self.backwards, self.fresh_raters = settings.backwards, settings.fresh_raters
 
@@ -56,7 +62,7 @@ def _fill_rows(
                 offer(best, other, weight, 0.0, model.items.hashes[other])
         lengths[index] = best.count
         for entry in in_order(best):
-            links[count].item, links[count].weight, links[count].trust = entry.item, entry.score, 1
+            links[count].item, links[count].weight = entry.item, entry.score
             count += 1
     return count
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from stream_app.model.best import in_order, offer, restart
 from stream_app.model.compiler import compiled, first, inline, inner
+from stream_app.model.lists import Lists
 from stream_app.model.native import column, record
 from stream_app.model.settings import UrpaSettings
 from stream_app.model.similarity.measure import ROUNDING, Measure
@@ -22,9 +23,16 @@ if TYPE_CHECKING:
     from stream_app.model.model import Model
 
 
+class UrpaRows(Lists):
+    """A link's `weight` is sim, and its strength is that times its trust."""
+
+    like: np.ndarray = column(record(item="u4", weight="f4", trust="f4"))
+
+
 class Urpa(Measure):
     """A rating moves its user's mean, and so touches the row of every item in their history."""
 
+    rows: UrpaRows
     is_cosine: int
     shrinkage: float
     keeps_negative: int
@@ -32,7 +40,7 @@ class Urpa(Measure):
 
     def __init__(self, settings: UrpaSettings, as_printed: bool = False) -> None:
         is_cosine = settings.similarity == "cosine"
-        super().__init__(Stale(SCORES, WHOLE_HISTORY, is_cosine), settings.neighbours, ("weight", "trust"))
+        super().__init__(UrpaRows(), Stale(SCORES, WHOLE_HISTORY, is_cosine), settings.neighbours)
         self.is_cosine = is_cosine
         self.shrinkage = 0 if as_printed else settings.shrinkage
         self.keeps_negative = as_printed
