@@ -36,6 +36,8 @@ class Snapshot:
         self.bookmarks = bookmarks
         # The follower's position, once the rows announced up to there have been read too.
         self.settled_at = follower.position
+        # Held while another thread reads the model.
+        self.in_use = asyncio.Lock()
 
 
 class Replica:
@@ -104,18 +106,20 @@ class Replica:
 
     async def _advance(self, snapshot: Snapshot) -> None:
         announced: dict[str, set[int]] = defaultdict(set)
-        for entry in await self._outages.outlast(snapshot.follower.read):
-            if entry.changes:
-                snapshot.model.apply(entry.changes, entry.position)
-                snapshot.bookmarks.update(entry.bookmarks)
-                self.wake_waiters()
-                if len(entry.changes.opinions.times) + len(entry.changes.facts) >= _LONG_ENTRY:
-                    await asyncio.sleep(0.001)
-            elif entry.measure and self._keeps_rows:
-                announced[entry.measure].update(entry.item_hashes)
-            elif entry.scale and entry.scale != self._scale:
-                log.warning("The scale has been changed to %s.", entry.scale)
-                raise LogBroken
+        entries = await self._outages.outlast(snapshot.follower.read)
+        async with snapshot.in_use:
+            for entry in entries:
+                if changes := entry.changes:
+                    snapshot.model.apply(changes, entry.position)
+                    snapshot.bookmarks.update(entry.bookmarks)
+                    self.wake_waiters()
+                    if len(changes.opinions.times) + len(changes.facts) >= _LONG_ENTRY:
+                        await asyncio.sleep(0.001)
+                elif entry.measure and self._keeps_rows:
+                    announced[entry.measure].update(entry.item_hashes)
+                elif entry.scale and entry.scale != self._scale:
+                    log.warning("The scale has been changed to %s.", entry.scale)
+                    raise LogBroken
         for measure, item_hashes in announced.items():
             rows = await self._outages.outlast(partial(read_rows, self._redis, measure, list(item_hashes)))
             snapshot.model.put_rows(measure, Rows(*rows))

@@ -1,8 +1,11 @@
-"""Recomputes the stale similarity rows that a learn worker owns, in short slices between batches."""
+"""Recomputes the stale similarity rows that a learn worker owns, in short slices."""
 
 import asyncio
 import itertools
+import os
+import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from typing import NoReturn
@@ -11,24 +14,36 @@ from stream_app.agents.replica import Replica, Snapshot
 from stream_app.broker.cluster import Cluster
 from stream_app.broker.feed import Feed
 from stream_app.changes import now
-from stream_app.model.similarity import MEASURES, SHARDS
+from stream_app.model.model import Model
+from stream_app.model.similarity import MEASURES, SHARDS, Rows
 from stream_app.outages import Outages
 from stream_app.store.connection import Connection
 from stream_app.store.overview import Progress
 from stream_app.store.rows import PackedRows, store_rows
 
-_SLICE_SECONDS = 0.003
+_SLICE_SECONDS = 0.01
 _MOST_ROWS = 1_000
 # `together` rows are cheap and matter most, so they get more turns.
 _TURNS = ("together", "together", "urpa")
 
 # While events keep coming, rows are paced, and many changes to a waiting row cost one recomputation. They get
-# a share of the worker's time, and a measure writes as many rows as there are items in no less than its sweep.
+# a share of the worker's time, and a measure writes at most one row for each item in its sweep.
 _SHARE_IN_BULK = 0.05
-_SHARE_UNDER_LOAD = 0.4
+_SHARE_UNDER_LOAD = 0.8
 _SWEEP_SECONDS = {"together": 0.25, "urpa": 2.0}
 _BULK_RECORDS = 1_000
 _QUIET_AFTER = 0.1
+
+
+def _give_way() -> None:
+    """Rows are computed on a thread that takes only spare processor time, since replies come first."""
+    if sys.platform == "linux":  # Elsewhere a priority is the whole process's.
+        os.nice(10)
+
+
+def _timed_rows(model: Model, measure: str, limit: int) -> tuple[Rows, float]:
+    started = time.thread_time()
+    return model.compute_rows(measure, limit), time.thread_time() - started
 
 
 class RowKeeper:
@@ -43,6 +58,7 @@ class RowKeeper:
             feed,
         )
         self._rows_per_slice = dict.fromkeys(MEASURES, 8)
+        self._thread = ThreadPoolExecutor(1, "rows", _give_way)
         self._turns = itertools.cycle(_TURNS)
         self._next_turn = dict.fromkeys(MEASURES, 0.0)
         self._batch_at = self._bulk_at = 0.0
@@ -66,7 +82,7 @@ class RowKeeper:
                 continue
             position = snapshot.follower.position
             if not stale:
-                await self._store(snapshot, MEASURES[0], ([], []))
+                await self._store(MEASURES[0], ([], []), self._progress(snapshot))
             if position == snapshot.follower.position:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(max(min(waits.values(), default=1.0), 0.001)):
@@ -88,15 +104,18 @@ class RowKeeper:
 
     async def _work_one_slice(self, snapshot: Snapshot, measure: str) -> None:
         started, limit = time.monotonic(), self._rows_per_slice[measure]
-        rows = snapshot.model.compute_rows(measure, limit)
-        spent = time.monotonic() - started
+        async with snapshot.in_use:
+            rows, spent = await asyncio.wrap_future(
+                self._thread.submit(_timed_rows, snapshot.model, measure, limit)
+            )
+            progress = self._progress(snapshot)
         if len(rows.packed) == limit or spent > _SLICE_SECONDS:
             # Rows differ a hundredfold in cost, so the size of a slice follows the clock.
             fitting = int(limit * _SLICE_SECONDS / max(spent, 1e-6))
             self._rows_per_slice[measure] = max(1, limit // 2, min(fitting, 2 * limit, _MOST_ROWS))
         _, items, _ = snapshot.model.counts()
         self._next_turn[measure] = started + _SWEEP_SECONDS[measure] * len(rows.packed) / max(items, 1)
-        await self._store(snapshot, measure, (rows.item_hashes, rows.packed))
+        await self._store(measure, (rows.item_hashes, rows.packed), progress)
         rest = started + spent / self._share() - time.monotonic()
         if rest > 0:
             await asyncio.sleep(min(rest, _QUIET_AFTER))
@@ -107,8 +126,8 @@ class RowKeeper:
             return _SHARE_IN_BULK
         return _SHARE_UNDER_LOAD if self._batch_at > quiet_since else 1.0
 
-    async def _store(self, snapshot: Snapshot, measure: str, rows: PackedRows) -> None:
-        await self._outages.outlast(partial(store_rows, self._redis, measure, rows, self._progress(snapshot)))
+    async def _store(self, measure: str, rows: PackedRows, progress: Progress) -> None:
+        await self._outages.outlast(partial(store_rows, self._redis, measure, rows, progress))
 
     def _progress(self, snapshot: Snapshot) -> Progress:
         stale, position = snapshot.model.stale, snapshot.follower.position

@@ -22,7 +22,7 @@ _intrinsic: Any = numba.extending.intrinsic
 
 def compiled(function: Callable[..., Any]) -> Any:
     """A loop that Python calls. It is cached on disk."""
-    loop = _jit(cache=True)(function)
+    loop = _jit(cache=True, nogil=True)(function)
     # numba watches only the function's own file, and would miss a change to a function that it calls.
     loop._cache._cache_file._source_stamp = _SOURCE_STAMP
     return loop
