@@ -20,7 +20,8 @@ def feedback(
 ) -> tuple[dict[str, Figures], list[str]]:
     split = Split(data, seed)
     lists.recommender.apply(split.learned.changes())
-    lists.refresh_predictors()
+    # A row recomputed while one user's marks stand would carry them into the next user's list.
+    lists.freeze_rows()
     marker = _Marker(lists, int(split.learned.times.max(initial=0)))
     trials = {algorithm: _Trial(lists, marker, algorithm) for algorithm in lists.algorithms}
     users = [user for user in split.users if user.poor]
@@ -91,7 +92,7 @@ class _Trial:
         ]
 
     def _nearest(self, item_id: str) -> list[str]:
-        """An item's neighbours, by the similarity that the algorithm itself goes by."""
-        algorithm = self._algorithm if self._algorithm in PREDICTORS else "similar"
+        """An item's neighbours, by the kind of similarity that the algorithm itself goes by."""
+        algorithm = "urpa" if self._algorithm in PREDICTORS else "similar"
         listed = self._lists.rank(Query(None, algorithm, NEAREST, seed_items=[item_id]))
         return [item.item_id for item in listed if item.source == algorithm]

@@ -16,21 +16,28 @@ class Lists:
     """A model that knows the data set's catalogue, and learns whichever ratings it is given.
 
     One rating outdates hundreds of URPA's rows, so, as in a worker, they lag: until `refresh_predictors`.
-    Everything else is exact at every list.
+    Everything else is exact at every list, unless the rows have been frozen.
     """
 
     def __init__(self, data: Dataset, settings: RankingSettings, algorithms: Sequence[str], n: int) -> None:
         self.algorithms, self.n = algorithms, n
         self.recommender = Recommender(settings.model_copy(update={"scale": data.scale}))
         self.recommender.apply(data.catalogue())
+        self._is_frozen = False
 
     def refresh_predictors(self) -> None:
         for algorithm in self.algorithms:
             if algorithm in PREDICTORS:
                 self.recommender.refresh_rows(algorithm)
 
+    def freeze_rows(self) -> None:
+        """Bring every row up to date, and keep it so whatever is learned later."""
+        self.recommender.refresh_rows()
+        self.refresh_predictors()
+        self._is_frozen = True
+
     def rank(self, query: Query) -> list[Recommendation]:
-        return self.recommender.rank(query, exact=query.algorithm not in PREDICTORS)
+        return self.recommender.rank(query, exact=not (self._is_frozen or query.algorithm in PREDICTORS))
 
     def top(
         self, algorithm: str, user_id: str, last_liked: str | None, exclude: Sequence[str] = ()

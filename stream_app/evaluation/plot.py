@@ -50,6 +50,7 @@ def plot(report: Report, path: Path) -> None:
         axes.set_ylim(len(names) - 0.5, -0.5)
         axes.margins(x=0.15)
         axes.set_xlim(left=0)
+        axes.locator_params("x", nbins=4)
         axes.spines[["top", "right"]].set_visible(False)
     figure.legend(legend.values(), legend.keys(), loc="outside lower center", ncols=3, frameon=False)
     try:

@@ -58,7 +58,7 @@ class Report(Struct):
             rows = [
                 [name, *(_cell(each.get(measure)) for measure in measures)] for name, each in part.items()
             ]
-            if measures:
+            if measures not in ([], ["lists"]):
                 header = ["algorithm", *(LABELS[measure] for measure in measures)]
                 tables.append(Table(f"{self.protocol}, top {self.n}: {title}", header, rows))
         return tables

@@ -93,6 +93,7 @@ def test_marks_sink_neighbours_where_hiding_does_not():
 
 
 def test_one_algorithms_marks_do_not_reach_another():
-    alone = evaluate(two_tastes(), "feedback", algorithms=["blend"]).algorithms["blend"]
-    after_others = evaluate(two_tastes(), "feedback", algorithms=["popular", "popcs", "blend"]).algorithms
-    assert after_others["blend"] == alone
+    together = evaluate(two_tastes(), "feedback").algorithms
+    for algorithm in ("blend", "urpa", "urpa-paper"):
+        alone = evaluate(two_tastes(), "feedback", algorithms=[algorithm]).algorithms
+        assert together[algorithm] == alone[algorithm]
