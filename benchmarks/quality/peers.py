@@ -77,7 +77,7 @@ class Als(Peer):
 
 
 class Cosine(Peer):
-    grid: ClassVar = {"K": [100, 5, 20, 500, 2000], "feed": list(FEEDS)}
+    grid: ClassVar = {"K": [100, 20, 500, 2000], "feed": list(FEEDS)}
     model_name = "CosineRecommender"
 
     def learn(self, end: int) -> None:
