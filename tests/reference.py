@@ -300,14 +300,14 @@ class _Viewer:
             for measure in ("together", "urpa"):
                 row = list(self.state.row(measure, mark.item))
                 if item in row:
-                    halvings = row.index(item) / self.settings.unwanted.halving_places
+                    halvings = (row.index(item) / self.settings.unwanted.places) ** 2
                     by_rows = max(by_rows, self.severity(mark) * 0.5**halvings)
             for node, weight in self.vectors[mark.item].items():
                 by_node[node] = max(by_node[node], self.severity(mark) * weight)
-        by_concepts = min(max(map(self.severity, self.marks), default=0), dot(by_node, self.vectors[item]))
-        return self.settings.unwanted.strength * (
-            by_rows + self.settings.unwanted.concept_share * by_concepts
-        )
+        settings, highest = self.settings.unwanted, max(map(self.severity, self.marks), default=0)
+        alike = min(1, ratio(dot(by_node, self.vectors[item]), highest))
+        by_rows *= 1 + settings.concept_boost * alike
+        return settings.strength * (by_rows + settings.concept_share * highest * alike)
 
     def popular(self, items):
         return self.entries({item: self.state.pop[item] for item in items}, "popular")

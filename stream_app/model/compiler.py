@@ -11,6 +11,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
+CACHE_LINE = 64
 WORD = ir.IntType(64)
 _PACKAGE = Path(__file__).parent.parent
 _SOURCES = sorted([*_PACKAGE.glob("model/**/*.py"), *_PACKAGE.glob("ranking/**/*.py")])

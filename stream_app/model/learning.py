@@ -7,7 +7,7 @@ import numpy as np
 from stream_app import changes
 from stream_app.model.compiler import compiled, fetch_cell, inline, inner
 from stream_app.model.items import is_known, journal
-from stream_app.model.lists import cells
+from stream_app.model.lists import cells, set_capacity
 from stream_app.model.similarity.stale import note_change
 from stream_app.model.timelines import (
     ABSENT,
@@ -43,18 +43,23 @@ def learn(model: "Model", erased: np.ndarray, opinions: np.ndarray, ratings: np.
     """Carry out erasures, then merge opinions: consecutive columns of users, items, times and kinds."""
     for user in erased:
         _erase(model, user)
-    units, count = model.units, len(ratings)
+    units, count, is_newcomer = model.units, len(ratings), False
     for index in range(count):
         if index + 2 * _AHEAD < count:
             _fetch_heads(model, opinions[index + 2 * _AHEAD], opinions[count + index + 2 * _AHEAD])
             _fetch_entries(model, opinions[index + _AHEAD], opinions[count + index + _AHEAD])
         user, item = opinions[index], opinions[count + index]
         time, kind = opinions[2 * count + index], opinions[3 * count + index]
+        if index == 0 or user != opinions[index - 1]:
+            is_newcomer = model.histories.heads[user].length == 0
         if time >= model.users.sums[user].kept_from:
             has_value = not np.isnan(ratings[index])
             implied = units.high if kind == changes.LIKED else units.low
             value = in_units(units, ratings[index]) if has_value else implied
             _merge(model, user, item, kind == changes.RATING, (stamp_of(time, kind, has_value), value))
+        if is_newcomer and (index + 1 == count or user != opinions[index + 1]):
+            # A history that arrived whole, as when a worker loads, needs no room to grow.
+            set_capacity(model.histories, user, model.histories.heads[user].length)
     repair_trends(model.trends, model.raters, units)
 
 

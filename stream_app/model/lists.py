@@ -4,10 +4,9 @@ import ctypes
 
 import numpy as np
 
-from stream_app.model.compiler import array_at, compiled, first, inline, inner, prefetch, realloc
+from stream_app.model.compiler import CACHE_LINE, array_at, compiled, first, inline, inner, prefetch, realloc
 from stream_app.model.native import Native, column, record
 
-_CACHE_LINE = 64
 HEAD = {"address": "i8", "length": "i4", "capacity": "i4"}
 
 _free = ctypes.CDLL(None).free
@@ -42,7 +41,7 @@ def cells(lists: Lists, owner: int) -> np.ndarray:
 def fetch(lists: Lists, owner: int) -> None:
     """Start to bring a list into the processor's cache."""
     head = lists.heads[owner]
-    for offset in range(0, head.length * lists.like.itemsize, _CACHE_LINE):
+    for offset in range(0, head.length * lists.like.itemsize, CACHE_LINE):
         prefetch(head.address + offset)
 
 
@@ -61,8 +60,8 @@ def append(lists: Lists, owner: int) -> int:
     """Add a cell for the caller to fill, and return its place."""
     head = lists.heads[owner]
     if head.length == head.capacity:
-        # Growing by only an eighth keeps the unused share of memory near 6%.
-        set_capacity(lists, owner, head.length + head.length // 8 + 2)
+        # Growing by only a sixteenth keeps the unused share of memory near 3%.
+        set_capacity(lists, owner, head.length + head.length // 16 + 2)
     head.length += 1
     return head.length - 1
 

@@ -79,7 +79,7 @@ class Model(Native):
                 (users if fact.field == "interests" else items).describe(fact)
             self._fit()
         columns = self._columns(changes.opinions)
-        learn(self, erased, columns, np.array(changes.opinions.values, np.float64))
+        learn(self, erased, columns, np.fromiter(changes.opinions.values, np.float64, len(columns) // 4))
         while users.erased:
             slot = users.erased.pop()
             if not self.histories.heads[slot]["length"] and slot not in users.interests:

@@ -15,7 +15,7 @@ from numba.core.typing.templates import AttributeTemplate
 from numba.extending import NativeValue, infer_getattr, models, register_model, unbox
 from numpy.typing import DTypeLike
 
-from stream_app.model.compiler import WORD, build_array
+from stream_app.model.compiler import CACHE_LINE, WORD, build_array
 
 
 class Column:
@@ -84,9 +84,15 @@ class Native:
         for name in columns:
             old = getattr(self, name)
             if len(old) < size:
-                new = np.zeros(max(size, 2 * len(old)), old.dtype)
+                new = _aligned_zeros(max(size, 2 * len(old)), old.dtype)
                 new[: len(old)] = old
                 setattr(self, name, new)
+
+
+def _aligned_zeros(length: int, dtype: np.dtype) -> np.ndarray:
+    """These start on a cache line, so that no small record straddles two."""
+    memory = np.zeros(length * dtype.itemsize + CACHE_LINE, np.uint8)
+    return np.ndarray(length, dtype, memory, -memory.ctypes.data % CACHE_LINE)
 
 
 def _view(dtype: types.Type) -> types.MemoryView:

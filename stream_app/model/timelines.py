@@ -104,18 +104,22 @@ def rewrite(lines: Timelines, owner: int, other: int, stamp: int, new_stamp: int
 @inner
 def place_after(lines: Timelines, owner: int, time: int, other: int) -> int:
     """The place that follows an entry, or would follow it, in the ordered part of a timeline."""
-    entries = cells(lines, owner)
     low, high = 0, lines.heads[owner].ordered
     while low < high:
-        middle = probe = (low + high) >> 1
-        # A gap has kept its time but not its tie, so the next entry speaks for it.
-        while entries[probe].other == _GAP and time_of(entries[probe].stamp) == time and probe + 1 < high:
-            probe += 1
-        if _is_after(lines, owner, entries[probe], time, other):
-            high = middle
-        else:
-            low = probe + 1
+        low, high = narrow(lines, owner, time, other, low, high)
     return low
+
+
+@inline
+def narrow(lines: Timelines, owner: int, time: int, other: int, low: int, high: int) -> tuple[int, int]:
+    """One step of the binary search for `place_after`."""
+    entries = cells(lines, owner)
+    middle = probe = (low + high) >> 1
+    # A gap has kept its time but not its tie, so the next entry speaks for it.
+    while entries[probe].other == _GAP and time_of(entries[probe].stamp) == time and probe + 1 < high:
+        probe += 1
+    is_after = _is_after(lines, owner, entries[probe], time, other)
+    return (low if is_after else probe + 1), (middle if is_after else high)
 
 
 @inline

@@ -173,7 +173,7 @@ def _propose_near_item(blend: Blend, listing: Listing, priors: Standing, item: i
     if not is_eligible(listing.sieve, item):
         return
     score = _shelf_score(blend, listing, listing.standings.items[item].shelf)
-    score -= blend.penalty_factor * row_penalty(listing.penalty, item)
+    score -= blend.penalty_factor * row_penalty(listing.penalty, listing.model, item)
     if bound + score + _MARGIN >= listing.best.bar:
         weights, (just_now, lately, title) = weights_of(blend, listing), ratios(blend.nearness, listing, item)
         score += weights[JUST_NOW] * np.log(1 + just_now) + weights[LATELY] * np.log(1 + lately)
@@ -202,7 +202,7 @@ def _propose_shelf(blend: Blend, listing: Listing, priors: Standing, shelf: int,
         prior = priors.values[item] if blend.with_prior else 0.0
         has_chance = base + prior + _MARGIN >= listing.best.bar
         if has_chance and not blend.nearness.sums[item].is_met and is_eligible(listing.sieve, item):
-            penalty = blend.penalty_factor * row_penalty(listing.penalty, item)
+            penalty = blend.penalty_factor * row_penalty(listing.penalty, listing.model, item)
             propose(listing, listing.best, item, rounded(base - penalty + prior))
 
 

@@ -1,10 +1,10 @@
 """The unwanted penalty outside URPA: items sink as far as they are like something marked unwanted.
 
-    penalty(i) = strength · (rows(i) + concept_share · concepts(i))
+    penalty(i) = strength · (rows(i) · (1 + concept_boost · alike(i)) + concept_share · severity · alike(i))
 
-rows(i) is the largest, over the marks j, of severity(j) · 2^(−i's place in a row of j / halving_places).
-concepts(i) is i's dot product with the node-by-node largest of severity(j) · j's concept vector, up to the
-highest severity. Largest values, not sums: a sum would leave only obscure items after a hundred marks.
+rows(i) is the largest, over the marks j, of severity(j) · 2^−(i's place in a row of j / places)². alike(i),
+from 0 to 1, compares i's concepts with the node-by-node largest of the marks' own, and severity is their
+highest. Largest values, not sums: a sum would leave only obscure items after a hundred marks.
 """
 
 import numpy as np
@@ -24,6 +24,7 @@ _WHOLE = 1 << _SHARE_BITS
 class Penalty(Native):
     strength: float
     concept_share: float
+    concept_boost: float
     by_place: np.ndarray = column("f8")
     highest_severity: float
     turn: int
@@ -34,7 +35,9 @@ class Penalty(Native):
     def __init__(self, settings: RankingSettings) -> None:
         unwanted, longest_row = settings.unwanted, max(settings.together.neighbours, settings.urpa.neighbours)
         super().__init__(strength=unwanted.strength, concept_share=unwanted.concept_share, concepts=Vector())
-        self.by_place = 0.5 ** (np.arange(longest_row) / unwanted.halving_places)
+        by_place = 0.5 ** (np.arange(longest_row) / unwanted.places) ** 2
+        self.by_place = by_place[by_place * _WHOLE >= 1]
+        self.concept_boost = unwanted.concept_boost
 
     def fit(self, items: int, nodes: int) -> None:
         self.reserve(items, "by_rows")
@@ -67,17 +70,22 @@ def _spread_row(penalty: Penalty, rows: Lists, marks: Sources, index: int, weigh
         by_rows[item] = max(by_rows[item], origin + int(weight * _WHOLE * by_place[place]))
 
 
+@inner
+def _alike(penalty: Penalty, model: Model, shelf: int) -> float:
+    return min(1.0, dot(penalty.concepts, model.items.shelves, shelf) / penalty.highest_severity)
+
+
 @inline
 def shelf_penalty(penalty: Penalty, model: Model, shelf: int) -> float:
     """The part that all items on a shelf share."""
     if penalty.highest_severity == 0:
         return 0.0
-    closeness = min(penalty.highest_severity, dot(penalty.concepts, model.items.shelves, shelf))
-    return penalty.strength * penalty.concept_share * closeness
+    return penalty.strength * penalty.concept_share * penalty.highest_severity * _alike(penalty, model, shelf)
 
 
 @inline
-def row_penalty(penalty: Penalty, item: int) -> float:
+def row_penalty(penalty: Penalty, model: Model, item: int) -> float:
     if penalty.highest_severity == 0 or penalty.by_rows[item] >> _SHARE_BITS != penalty.turn:
         return 0.0
-    return penalty.strength * (penalty.by_rows[item] % _WHOLE) / _WHOLE
+    boost = 1 + penalty.concept_boost * _alike(penalty, model, model.items.shelves.of_item[item])
+    return penalty.strength * boost * (penalty.by_rows[item] % _WHOLE) / _WHOLE

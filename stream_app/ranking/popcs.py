@@ -106,7 +106,9 @@ def _score(popcs: PopCs, listing: Listing, shelf: int, popularity: float, penalt
 @inner
 def _propose_item(popcs: PopCs, listing: Listing, item: int) -> None:
     shelf, popularity = listing.standings.items[item].shelf, listing.standings.popularity.values[item]
-    penalty = shelf_penalty(listing.penalty, listing.model, shelf) + row_penalty(listing.penalty, item)
+    penalty = shelf_penalty(listing.penalty, listing.model, shelf) + row_penalty(
+        listing.penalty, listing.model, item
+    )
     propose(listing, listing.best, item, _score(popcs, listing, shelf, popularity, penalty))
 
 

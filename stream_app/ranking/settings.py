@@ -17,14 +17,16 @@ class PopCsSettings(Section):
 class UnwantedSettings(Section):
     strength: float = Field(default=1, ge=0, le=1000)
     """How far items like an unwanted one sink. 0 leaves out the penalty."""
-    blend_factor: float = Field(default=20, ge=0, le=1000)
+    blend_factor: float = Field(default=12, ge=0, le=1000)
     """Brings the penalty to the range of the blend's scores."""
     popcs_factor: float = Field(default=1, ge=0, le=1000)
     """Brings the penalty to the range of PopCs's scores."""
-    halving_places: float = Field(default=10, gt=0)
-    """The penalty halves with every so many places down an unwanted item's row."""
-    concept_share: float = Field(default=0.25, ge=0, le=1000)
-    """How much shared categories count towards being like an unwanted item, against 1 for its rows."""
+    places: float = Field(default=12, gt=0)
+    """The place in an unwanted item's row at which the penalty has fallen to half."""
+    concept_boost: float = Field(default=3, ge=0, le=1000)
+    """How much further a neighbour sinks if it also shares the unwanted item's categories."""
+    concept_share: float = Field(default=0.1, ge=0, le=1000)
+    """How far shared categories alone make an item sink, against 1 for the first place in a row."""
 
 
 Weight = Annotated[float, Field(ge=0, le=1000)]

@@ -4,6 +4,8 @@ These follow the model's journal, so an event costs only its own item. Each also
 each shelf, by which a search passes over the shelves that cannot make a list.
 """
 
+from inspect import get_annotations
+
 import numpy as np
 
 from stream_app.model.compiler import first, inline, inner
@@ -44,19 +46,11 @@ class Standings(Native):
     journalled: int
 
     def __init__(self, settings: RankingSettings) -> None:
-        names = (
-            "popularity",
-            "obscurity",
-            "newest",
-            "short_trend",
-            "long_trend",
-            "active_priors",
-            "away_priors",
-        )
-        self._all = {name: Standing() for name in names}
-        super().__init__(
-            **self._all, prior=Prior(settings.blend), require_catalogue=settings.require_catalogue
-        )
+        self._all = {
+            name: Standing() for name, kind in get_annotations(Standings).items() if kind is Standing
+        }
+        super().__init__(**self._all, prior=Prior(settings.blend))
+        self.require_catalogue = settings.require_catalogue
 
     def fit(self, items: int, shelves: int) -> None:
         if len(self.items) < items or len(self.popularity.peaks) < shelves:

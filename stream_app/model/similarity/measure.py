@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from stream_app.model.best import Best
+from stream_app.model.best import Best, in_order, offer, restart
+from stream_app.model.compiler import inline, inner
 from stream_app.model.lists import Lists, assign
 from stream_app.model.native import Native, column
 from stream_app.model.similarity.stale import Stale, expand_notes, take_stale
@@ -14,8 +15,10 @@ if TYPE_CHECKING:
     from stream_app.model.model import Model
 
 # Weights are rounded to millionths before a row is cut, so that sums which are equal on paper tie.
-ROUNDING = 1e6
+_ROUNDING = 1e6
 _ROWS_AT_ONCE = 1000
+_BANDS = 320
+_FIRST_BAND = 107 << 3
 
 
 class Measure(Native):
@@ -27,12 +30,16 @@ class Measure(Native):
     rows: Lists
     stale: Stale
     best: Best
-    neighbours: int
     # The items that the row being computed has met.
     met: np.ndarray = column("u4")
+    # The strengths of those that it may hold, and how many of those fall into each band.
+    strengths: np.ndarray = column("f8")
+    bands: np.ndarray = column("i4")
 
     def __init__(self, rows: Lists, stale: Stale, neighbours: int) -> None:
-        super().__init__(rows=rows, stale=stale, best=Best(neighbours), neighbours=neighbours)
+        super().__init__(rows=rows, stale=stale, best=Best(neighbours))
+        self.best.limit = neighbours
+        self.reserve(_BANDS, "bands")
         self.version = 0
         self._link = rows.like.dtype
         self._numbers = (self._link.names or ())[1:]
@@ -44,11 +51,11 @@ class Measure(Native):
 
     def fit(self, users: int, items: int) -> None:
         self.rows.reserve(items, "heads")
-        self.reserve(items + 1, "met")
+        self.reserve(items + 1, "met", "strengths")
         self.stale.fit(users, items)
 
     def compute(self, model: "Model", items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        lengths, links = np.empty(len(items), np.int32), np.empty(len(items) * self.neighbours, self._link)
+        lengths, links = np.empty(len(items), np.int32), np.empty(len(items) * self.best.limit, self._link)
         return lengths, links[: self.fill_rows(model, items, lengths, links)]
 
     def refresh(self, model: "Model", items: np.ndarray) -> None:
@@ -80,3 +87,38 @@ class Measure(Native):
             links[field] = stored[field]
         lengths = np.fromiter(map(len, packed), np.int32, len(packed)) // stored.itemsize
         return lengths, links, stored["hash"].astype(np.int64)
+
+
+@inline
+def _band(strength: float) -> int:
+    """Eight bands to each doubling from 2^−20 up, read off the float's bits."""
+    return min(max((int(np.float32(strength).view(np.int32)) >> 20) - _FIRST_BAND, 0), _BANDS - 1)
+
+
+@inline
+def _band_start(band: int) -> float:
+    return float(np.int32((band + _FIRST_BAND) << 20).view(np.float32))
+
+
+@inner
+def strongest(
+    best: Best, bands: np.ndarray, met: np.ndarray, strengths: np.ndarray, hashes: np.ndarray
+) -> np.ndarray:
+    """A row, strongest first. Counting by bands spares the heap all but a few that do not make it."""
+    for index in range(len(met)):
+        bands[_band(strengths[index])] += 1
+    lowest, above = _BANDS, 0
+    while lowest > 0 and above < best.limit:
+        lowest -= 1
+        above += bands[lowest]
+    for band in range(_BANDS):
+        bands[band] = 0
+    # A strength just under the lowest band may still tie with one in it, once both are rounded.
+    least = _band_start(lowest) * (1 - 1e-6) - 1 / _ROUNDING if lowest else -np.inf
+    restart(best, best.limit)
+    for index in range(len(met)):
+        if strengths[index] >= least:
+            strength = np.rint(strengths[index] * _ROUNDING) / _ROUNDING
+            if strength != 0:
+                offer(best, met[index], strength, 0.0, hashes[met[index]])
+    return in_order(best)

@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from stream_app.model.best import in_order, offer, restart
-from stream_app.model.compiler import compiled, first, inline, inner
-from stream_app.model.lists import Lists
+from stream_app.model.compiler import compiled, fetch_cell, first, inline, inner
+from stream_app.model.lists import Lists, cells
 from stream_app.model.native import column, record
 from stream_app.model.settings import UrpaSettings
-from stream_app.model.similarity.measure import ROUNDING, Measure
+from stream_app.model.similarity.measure import Measure, strongest
 from stream_app.model.similarity.stale import WHOLE_HISTORY, Stale
-from stream_app.model.timelines import SCORES, in_time_order, place_after, time_of, window_start
+from stream_app.model.timelines import SCORES, Timelines, in_time_order, place_after, time_of, window_start
 from stream_app.model.values import mean_rating
 
 if TYPE_CHECKING:
@@ -36,6 +35,7 @@ class Urpa(Measure):
     is_cosine: int
     shrinkage: float
     keeps_negative: int
+    alike: np.ndarray = column("u4")
     sums: np.ndarray = column(record(products="f8", own_squares="f8", other_squares="f8", raters="f8"))
 
     def __init__(self, settings: UrpaSettings, as_printed: bool = False) -> None:
@@ -47,7 +47,7 @@ class Urpa(Measure):
 
     def fit(self, users: int, items: int) -> None:
         super().fit(users, items)
-        self.reserve(items, "sums")
+        self.reserve(items + 1, "sums", "alike")
 
     def fill_rows(self, model: "Model", items: np.ndarray, lengths: np.ndarray, links: np.ndarray) -> int:
         return _fill_rows(self, model, items, lengths, links)
@@ -55,27 +55,36 @@ class Urpa(Measure):
 
 @compiled
 def _fill_rows(urpa: Urpa, model: "Model", items: np.ndarray, lengths: np.ndarray, links: np.ndarray) -> int:
-    best, count = urpa.best, 0
+    all_sums, strengths, count = urpa.sums, urpa.strengths, 0
     for index in range(len(items)):
         item = items[index]
         met = _sum_over_raters(urpa, model, item)
-        restart(best, urpa.neighbours)
-        for other in met:
-            if other != item and (urpa.sums[other].products > 0 or urpa.keeps_negative):
-                similarity, trust = _similarity_and_trust(urpa, model, item, other)
-                strength = np.rint(similarity * trust * ROUNDING) / ROUNDING
-                if strength >= best.bar and strength != 0:
-                    offer(best, other, strength, 0.0, model.items.hashes[other])
-        lengths[index] = best.count
-        for entry in in_order(best):
+        all_sums[item].products = 0
+        alike = _alike(urpa, met)
+        for place in range(len(alike)):
+            similarity, trust = _similarity_and_trust(urpa, model, item, alike[place])
+            strengths[place] = similarity * trust
+        row = strongest(urpa.best, urpa.bands, alike, strengths, model.items.hashes)
+        lengths[index] = len(row)
+        for entry in row:
             link = links[count]
             link.item = entry.item
             link.weight, link.trust = _similarity_and_trust(urpa, model, item, entry.item)
             count += 1
         for other in met:
-            sums = urpa.sums[other]
+            sums = all_sums[other]
             sums.products = sums.own_squares = sums.other_squares = sums.raters = 0
     return count
+
+
+@inner
+def _alike(urpa: Urpa, met: np.ndarray) -> np.ndarray:
+    """Those of the items met that a row may hold."""
+    all_sums, alike, keeps_negative, count = urpa.sums, urpa.alike, urpa.keeps_negative, 0
+    for other in met:
+        alike[np.uint64(count)] = other
+        count += (all_sums[other].products > 0) | keeps_negative
+    return first(alike, count)
 
 
 @inline
@@ -96,6 +105,11 @@ def _sum_over_raters(urpa: Urpa, model: "Model", item: int) -> np.ndarray:
     raters = in_time_order(model.raters, item)
     for index in range(window_start(model.raters, item, SCORES), len(raters)):
         rater = raters[index]
+        if index + 2 < len(raters):
+            fetch_cell(histories.heads, raters[index + 2].other)
+            fetch_cell(model.users.sums, raters[index + 2].other)
+            if raters[index + 1].stamp & SCORES:
+                _fetch_window(histories, raters[index + 1].other)
         if not rater.stamp & SCORES:
             continue
         user = rater.other
@@ -106,13 +120,24 @@ def _sum_over_raters(urpa: Urpa, model: "Model", item: int) -> np.ndarray:
         centre = 0.0 if urpa.is_cosine else mean_rating(model.units, model.users.sums[user])
         own = rater.value - centre
         for place in range(start, len(history)):
-            entry = history[place]
+            entry = history[np.uint64(place)]
             if entry.stamp & SCORES:
-                deviation, sums = entry.value - centre, all_sums[entry.other]
-                met[count] = entry.other
-                count += sums.raters == 0
+                other, deviation = np.uint32(entry.other), entry.value - centre
+                sums = all_sums[other]
+                is_new = sums.raters == 0
                 sums.products += own * deviation
                 sums.own_squares += own * own
                 sums.other_squares += deviation * deviation
                 sums.raters += 1
+                met[np.uint64(count)] = other
+                count += is_new
     return first(met, count)
+
+
+@inline
+def _fetch_window(histories: Timelines, user: int) -> None:
+    """Only its start: the processor reads ahead by itself once it is under way."""
+    history = cells(histories, user)
+    start = max(0, len(history) - histories.window)
+    for place in range(start, min(start + 128, len(history)), 4):
+        fetch_cell(history, place)
