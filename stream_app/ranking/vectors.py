@@ -60,13 +60,6 @@ def add_concepts(vector: Vector, concepts: np.ndarray, factor: float) -> None:
 
 
 @inner
-def add_vector(vector: Vector, other: Vector, factor: float) -> None:
-    for node in members(other.nodes):
-        include(vector.nodes, node)
-        vector.weights[node] += factor * other.weights[node]
-
-
-@inner
 def squared_length(vector: Vector) -> float:
     total = 0.0
     for node in members(vector.nodes):

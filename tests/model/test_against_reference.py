@@ -1,5 +1,6 @@
 """Any mix of events, shuffled and repeated, leaves the same state as a plain recomputation."""
 
+from itertools import product
 from random import Random
 
 import hypothesis
@@ -28,7 +29,7 @@ from tests.reference import (
 )
 
 # A seed cannot be made simpler, so a failure is not shrunk.
-seeded = hypothesis.settings(max_examples=60, derandomize=True, deadline=None, phases=[Phase.generate])
+seeded = hypothesis.settings(max_examples=150, derandomize=True, deadline=None, phases=[Phase.generate])
 
 
 def batches(events, random, largest):
@@ -103,6 +104,22 @@ def test_recommender_is_exact_after_every_batch_and_ties_go_to_the_later_record(
         recommender.apply(changes_of(batch, recommender.settings.scale))
         query = random_query(random, ALGORITHMS)
         assert_same_list(recommender.rank(query), Reference(events, recommender.settings), query)
+
+
+@pytest.mark.parametrize(("low", "high"), [(0, 1), (-10, 10), (-9, -4), (0.5, 5), (-10_000, 10_000)])
+@pytest.mark.parametrize("similarity", ["adjusted-cosine", "cosine"])
+def test_other_scales(low, high, similarity):
+    random, recommender = Random(0), Recommender(scale=(low, high), urpa={"similarity": similarity})
+    events = [random_event(random) for _ in range(150)]
+    for event, field in product(events, ["rating", "score"]):
+        if getattr(event, field, None) is not None:
+            setattr(event, field, round(low + getattr(event, field) / 5 * (high - low), 2))
+    recommender.apply(changes_of(events, recommender.settings.scale))
+    reference = Reference(events, recommender.settings)
+    assert recommender.model.popularity() == reference.popularity()
+    for _ in range(60):
+        query = random_query(random, ALGORITHMS)
+        assert_same_list(recommender.rank(query), reference, query)
 
 
 @pytest.mark.parametrize("seed", range(12))
