@@ -5,15 +5,14 @@ from typing import Any, Unpack
 
 import numpy as np
 from msgspec.structs import replace
-from pydantic import ValidationError
 
 from stream_app import messages
 from stream_app.changes import ChangeBuilder, Changes, now, rfc3339
-from stream_app.errors import StreamAppError
 from stream_app.messages import Event, Recommendation, Reply, Request, build
 from stream_app.model.browsing import newest_time
 from stream_app.model.model import Model
 from stream_app.model.similarity import MEASURES, PAPER, SHARDS
+from stream_app.overrides import with_overrides
 from stream_app.query import Query, query_of
 from stream_app.ranking.ranker import Ranker
 from stream_app.ranking.settings import RankingSettings
@@ -36,7 +35,7 @@ class Recommender(Verbs[None, Reply]):
     """
 
     def __init__(self, settings: RankingSettings | None = None, **overrides: Any) -> None:
-        self.settings = _with_overrides(settings or RankingSettings(), overrides)
+        self.settings = with_overrides(settings or RankingSettings(), overrides)
         self.model = Model(self.settings)
         for measure in self.model.measures.values():
             measure.stale.own(self.model, range(SHARDS))
@@ -82,19 +81,3 @@ class Recommender(Verbs[None, Reply]):
         builder = ChangeBuilder(self.settings.scale)
         builder.add(event, now())
         self.apply(builder.changes)
-
-
-def _with_overrides(settings: RankingSettings, overrides: dict[str, Any]) -> RankingSettings:
-    try:
-        return type(settings)(**_merged(settings, overrides)) if overrides else settings
-    except ValidationError as error:
-        causes = [f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()]
-        raise StreamAppError(f"bad setting {'; '.join(causes)}") from None
-
-
-def _merged(section: Any, overrides: dict[str, Any]) -> dict[str, Any]:
-    merged = dict(section)
-    for name, value in overrides.items():
-        is_nested = isinstance(value, dict) and name in merged and hasattr(merged[name], "model_dump")
-        merged[name] = _merged(merged[name], value) if is_nested else value
-    return merged

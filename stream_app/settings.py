@@ -5,10 +5,11 @@ import tomllib
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import ConfigDict, Field, FilePath, SecretStr, ValidationError, field_validator, model_validator
+from pydantic import ConfigDict, Field, FilePath, SecretStr, field_validator, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
 from stream_app.errors import StreamAppError
+from stream_app.overrides import with_overrides
 from stream_app.ranking.settings import RankingSettings
 
 
@@ -83,18 +84,11 @@ class Settings(RankingSettings):
             in_file = tomllib.loads(Path(config).read_text("utf-8-sig")) if config else {}
         except (OSError, ValueError) as error:
             raise StreamAppError(f"cannot read the settings file {config}: {error}") from None
-        try:
-            return cls(**_merged(_merged(in_file, EnvSettingsSource(_Environment)()), overrides))
-        except ValidationError as error:
-            # Values stay out of the message, since one may be a secret.
-            causes = [
-                f"{'.'.join(map(str, each['loc']))}: {each['msg']}".lstrip(": ") for each in error.errors()
-            ]
-            raise StreamAppError(f"bad setting {'; '.join(causes)}") from None
+        return with_overrides(cls(), in_file, EnvSettingsSource(_Environment)(), overrides)
 
     def changed(self, **overrides: Any) -> "Settings":
         """A copy with these settings replaced."""
-        return Settings(**{name: getattr(self, name) for name in self.model_fields_set} | overrides)
+        return with_overrides(self, overrides)
 
     @property
     def names_scale(self) -> bool:
@@ -110,11 +104,3 @@ class _Environment(BaseSettings, Settings):
         enable_decoding=False,
         defer_build=True,
     )
-
-
-def _merged(base: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:
-    merged = base | above
-    for key, value in above.items():
-        if isinstance(value, dict) and isinstance(base.get(key), dict):
-            merged[key] = _merged(base[key], value)
-    return merged
