@@ -1,3 +1,5 @@
+from contextlib import closing
+
 import pytest
 import redis
 from confluent_kafka import Consumer, Producer, TopicPartition
@@ -20,22 +22,28 @@ def test_kafka_keeps_a_committed_transaction_through_a_kill(tmp_path):
     with KafkaServer(tmp_path / "a, b'c é", listeners={"SASL_PLAINTEXT": port}, config=config) as kafka:
         assert listening_hosts(kafka.pid) == {"127.0.0.1"}
         _write_in_transactions(kafka.address)
+        assert _first_record(port) == b"committed"
         kafka.kill()
         kafka.start()
-        consumer = Consumer(
-            {
-                "bootstrap.servers": f"127.0.0.1:{port}",
-                "security.protocol": "SASL_PLAINTEXT",
-                "sasl.mechanism": "PLAIN",
-                "sasl.username": "ann",
-                "sasl.password": "sesame",
-                "group.id": "reader",
-                "enable.auto.commit": False,
-            }
-        )
+        assert _first_record(port) == b"committed"
+
+
+def _first_record(port):
+    consumer = Consumer(
+        {
+            "bootstrap.servers": f"127.0.0.1:{port}",
+            "security.protocol": "SASL_PLAINTEXT",
+            "sasl.mechanism": "PLAIN",
+            "sasl.username": "ann",
+            "sasl.password": "sesame",
+            "group.id": "reader",
+            "enable.auto.commit": False,
+            "auto.offset.reset": "earliest",
+        }
+    )
+    with closing(consumer):
         consumer.assign([TopicPartition("books", 0, 0)])
-        assert consumer.poll(30).value() == b"committed"
-        consumer.close()
+        return consumer.poll(30).value()
 
 
 def _write_in_transactions(address):
