@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 
 # After applying this many changes at once, stand back so that requests are not held up.
 _LONG_ENTRY = 1_000
+# What no reply waits for, rows and a learn worker's copy, gathers for this long and is read together.
+_GATHERING = 0.01
 
 
 class Snapshot:
@@ -36,6 +38,7 @@ class Snapshot:
         self.bookmarks = bookmarks
         # The follower's position, once the rows announced up to there have been read too.
         self.settled_at = follower.position
+        self.announced: dict[str, set[int]] = defaultdict(set)
         # Held while another thread reads the model.
         self.in_use = asyncio.Lock()
 
@@ -45,6 +48,7 @@ class Replica:
         self._settings, self._redis, self._outages, self._keeps_rows = settings, redis, outages, keeps_rows
         self._scale, self._insist_on_scale = settings.scale, settings.names_scale
         self._changed = asyncio.Event()
+        self._advanced = asyncio.Event()
         self.loading = True
         self.current: Snapshot
 
@@ -72,6 +76,8 @@ class Replica:
         while True:
             try:
                 await self._advance(self.current)
+                if not self._keeps_rows:
+                    await asyncio.sleep(_GATHERING)
             except LogBroken:
                 log.warning("Redis's log does not go on from where this worker stands. Loading it all again.")
                 await self.load()
@@ -102,10 +108,10 @@ class Replica:
             raise LogBroken
         while snapshot.follower.position < end.head:
             await self._advance(snapshot)
+        await self._read_announced(snapshot)
         return snapshot
 
     async def _advance(self, snapshot: Snapshot) -> None:
-        announced: dict[str, set[int]] = defaultdict(set)
         entries = await self._outages.outlast(snapshot.follower.read)
         async with snapshot.in_use:
             for entry in entries:
@@ -116,11 +122,24 @@ class Replica:
                     if len(changes.opinions.times) + len(changes.facts) >= _LONG_ENTRY:
                         await asyncio.sleep(0.001)
                 elif entry.measure and self._keeps_rows:
-                    announced[entry.measure].update(entry.item_hashes)
+                    snapshot.announced[entry.measure].update(entry.item_hashes)
                 elif entry.scale and entry.scale != self._scale:
                     log.warning("The scale has been changed to %s.", entry.scale)
                     raise LogBroken
+        self._advanced.set()
+
+    async def follow_rows(self) -> NoReturn:
+        """Read the rows that the log announces, apart from `follow` so that no fresh reply waits for them."""
+        while True:
+            await self._advanced.wait()
+            self._advanced.clear()
+            await self._read_announced(self.current)
+            await asyncio.sleep(_GATHERING)
+
+    async def _read_announced(self, snapshot: Snapshot) -> None:
+        position, announced = snapshot.follower.position, snapshot.announced
+        snapshot.announced = defaultdict(set)
         for measure, item_hashes in announced.items():
             rows = await self._outages.outlast(partial(read_rows, self._redis, measure, list(item_hashes)))
             snapshot.model.put_rows(measure, Rows(*rows))
-        snapshot.settled_at = snapshot.follower.position
+        snapshot.settled_at = position

@@ -21,7 +21,9 @@ from stream_app.store.connection import Connection
 from stream_app.store.overview import Progress
 from stream_app.store.rows import PackedRows, store_rows
 
-_SLICE_SECONDS = 0.01
+# Storing a slice holds up Redis, so slices are shorter while events keep coming.
+_SLICE_WHEN_QUIET = 0.02
+_SLICE_UNDER_LOAD = 0.003
 _MOST_ROWS = 1_000
 # `together` rows are cheap and matter most, so they get more turns.
 _TURNS = ("together", "together", "urpa")
@@ -109,9 +111,10 @@ class RowKeeper:
                 self._thread.submit(_timed_rows, snapshot.model, measure, limit)
             )
             progress = self._progress(snapshot)
-        if len(rows.packed) == limit or spent > _SLICE_SECONDS:
+        seconds = _SLICE_WHEN_QUIET if self._share() == 1 else _SLICE_UNDER_LOAD
+        if len(rows.packed) == limit or spent > seconds:
             # Rows differ a hundredfold in cost, so the size of a slice follows the clock.
-            fitting = int(limit * _SLICE_SECONDS / max(spent, 1e-6))
+            fitting = int(limit * seconds / max(spent, 1e-6))
             self._rows_per_slice[measure] = max(1, limit // 2, min(fitting, 2 * limit, _MOST_ROWS))
         _, items, _ = snapshot.model.counts()
         self._next_turn[measure] = started + _SWEEP_SECONDS[measure] * len(rows.packed) / max(items, 1)

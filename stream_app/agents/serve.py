@@ -56,7 +56,7 @@ class ServeWorker(Worker):
 
     def jobs(self) -> list[Job]:
         agent = run_agent(f"{self.settings.namespace}.serve", self._serve, self._next_requests)
-        return [agent, self._freshness.run(), self._courier.run()]
+        return [agent, self._freshness.run(), self._courier.run(), self.replica.follow_rows()]
 
     def on_load(self) -> None:
         self._ranker = Ranker(self.model, self.replica.current.settings)

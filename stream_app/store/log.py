@@ -12,7 +12,7 @@ from stream_app.scale import Scale
 from stream_app.store.connection import Connection, pairs
 from stream_app.store.layout import ITEM_HASH
 
-_ENTRIES_AT_ONCE = 32
+_ENTRIES_AT_ONCE = 64
 _IDLE_CHECK_MS = 1_000
 
 _changes = msgspec.msgpack.Decoder(Changes)
