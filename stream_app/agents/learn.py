@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import AsyncIterable
 from functools import partial
+from typing import NamedTuple
 
 import msgspec
 
@@ -25,6 +26,13 @@ from stream_app.store.writing import store_changes
 _MOST_RECORDS = 4_000
 
 
+class Checked(NamedTuple):
+    batch: Batch
+    built: ChangeBuilder
+    # Each dead letter, with the topic that its record came from.
+    letters: list[tuple[str, Record]]
+
+
 class LearnWorker(Worker):
     role = "learn"
     default_port = 6067
@@ -33,38 +41,49 @@ class LearnWorker(Worker):
         super().__init__(settings)
         self.feed = Feed(settings, self.cluster, "learn", self.topics.inputs, self._stored_bookmarks)
         self._rows = RowKeeper(self.replica, self.redis, self.outages, self.cluster, self.feed)
+        self._in_backlog = False
         self._decoders = {
             topic: msgspec.json.Decoder(kind) for topic, kind in self.topics.event_types.items()
         }
 
     def jobs(self) -> list[Job]:
-        next_batch = partial(self.outages.outlast, partial(self.feed.next_batch, _MOST_RECORDS))
-        return [run_agent(f"{self.settings.namespace}.learn", self._learn, next_batch), self._rows.run()]
+        return [
+            run_agent(f"{self.settings.namespace}.learn", self._learn, self._next_checked),
+            self._rows.run(),
+        ]
 
     def on_load(self) -> None:
         # Redis may have been put back, and its bookmarks with it.
         self.feed.seek_again()
 
-    async def _learn(self, batches: AsyncIterable[Batch]) -> None:
+    async def _next_checked(self) -> Checked:
+        # In a backlog, a batch is checked while Redis applies the one before. Otherwise reading ahead would
+        # only make batches smaller.
+        most_ahead = _MOST_RECORDS + 1 if self._in_backlog else 0
+        batch = await self.outages.outlast(partial(self.feed.next_batch, _MOST_RECORDS, most_ahead))
+        if self._in_backlog:
+            await asyncio.sleep(0.001)  # Lets the agent send that one off first.
+        self._in_backlog = len(batch.records) == _MOST_RECORDS
+        return self._check(batch)
+
+    async def _learn(self, stream: AsyncIterable[Checked]) -> None:
         """The agent."""
-        async for batch in batches:
+        async for batch, built, letters in stream:
             if not batch.records:
                 self.replica.wake_waiters()  # Our partitions, and so our rows, may be others now.
             self._rows.note_batch(len(batch.records))
-            stored = not batch.steps or await self._store(batch)
+            stored = not batch.steps or await self._store(batch, built, letters)
             self.feed.finish(batch, handled=stored)
             if not stored and self.feed.is_current(batch):
                 self.feed.seek_again()
                 await asyncio.sleep(0.05)
 
-    async def _store(self, batch: Batch) -> bool:
-        # 1. Check each record.
-        built, letters = self._read(batch)
-        # 2. Deliver the dead letters, before any bookmark passes their records.
+    async def _store(self, batch: Batch, built: ChangeBuilder, letters: list[tuple[str, Record]]) -> bool:
+        # 1. Deliver the dead letters, before any bookmark passes their records.
         if letters:
             records = [letter for _, letter in letters]
             await self.outages.outlast(partial(self.publisher.publish, self.topics.dead_letters, records))
-        # 3. Store the rest and move the bookmarks, unless they are not where the batch starts.
+        # 2. Store the rest and move the bookmarks, unless they are not where the batch starts.
         if not await self.outages.outlast(
             partial(store_changes, self.redis, built, batch.steps, len(letters))
         ):
@@ -75,7 +94,7 @@ class LearnWorker(Worker):
             self.metrics.count_dead_letters(topic, count)
         return True
 
-    def _read(self, batch: Batch) -> tuple[ChangeBuilder, list[tuple[str, Record]]]:
+    def _check(self, batch: Batch) -> Checked:
         built, letters = ChangeBuilder(self.replica.current.settings.scale), []
         for record in batch.records:
             try:
@@ -83,7 +102,7 @@ class LearnWorker(Worker):
                 built.add(decode(record.value, self._decoders[record.topic]), sent)
             except InvalidMessage as error:
                 letters.append((record.topic, dead_letter(record, error)))
-        return built, letters
+        return Checked(batch, built, letters)
 
     async def _stored_bookmarks(self) -> dict[Partition, Bookmark]:
         return (await read_overview(self.redis)).bookmarks
