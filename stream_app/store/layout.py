@@ -32,10 +32,7 @@ class Keys:
     def __init__(self, namespace: str) -> None:
         self.prefix = f"{namespace}:"
         self.meta = f"{namespace}:meta"
-        self.bookmarks = f"{namespace}:bookmarks"
         self.erased = f"{namespace}:erased"
-        self.popularity = f"{namespace}:popularity"
-        self.progress = f"{namespace}:progress"
         self.workers = f"{namespace}:workers"
         self.log = f"{namespace}:log"
 

@@ -34,7 +34,6 @@ class Progress(msgspec.Struct):
 class Overview:
     now: int
     scale: Scale | None
-    rated: bool
     head: int
     changed_at: int
     dead_letters: int
@@ -52,7 +51,6 @@ async def read_overview(redis: Connection) -> Overview:
     return Overview(
         now=int(now),
         scale=Scale.parse(meta[b"scale"].decode()) if b"scale" in meta else None,
-        rated=b"rated" in meta,
         head=int(meta.get(b"head", 0)),
         changed_at=int(meta.get(b"changed_at", 0)),
         dead_letters=int(meta.get(b"dead_letters", 0)),
