@@ -89,6 +89,23 @@ def now() -> int:
     return time.time_ns() // 1000
 
 
+class RisingClock:
+    """Never gives a time twice, so that events take effect in the order they were made, across topics too.
+
+    Kafka dates a record to the millisecond, which is too coarse for that.
+    """
+
+    def __init__(self) -> None:
+        self._last = 0
+
+    def now(self) -> int:
+        self._last = max(now(), self._last + 1)
+        return self._last
+
+
+event_clock = RisingClock()
+
+
 def microseconds(timestamp: float | str) -> int:
     """Read an event's `timestamp`."""
     try:

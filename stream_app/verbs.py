@@ -7,7 +7,7 @@ from typing import Any, Generic, TypedDict, TypeVar, Unpack
 
 from msgspec import UNSET, UnsetType
 
-from stream_app.changes import SECOND, now
+from stream_app.changes import SECOND, event_clock
 from stream_app.messages import Event, FeedbackEvent, FeedbackKind, ItemEvent, RatingEvent, UserEvent, build
 
 Done = TypeVar("Done")
@@ -30,8 +30,6 @@ class RequestFields(TypedDict, total=False):
 
 class Verbs(ABC, Generic[Done, Answer]):
     """Bad arguments raise `InvalidMessage`. An event without a `timestamp` is dated now."""
-
-    _last_time = 0
 
     @abstractmethod
     def _send(self, event: Event) -> Done: ...
@@ -82,7 +80,5 @@ class Verbs(ABC, Generic[Done, Answer]):
 
     def _emit(self, event_type: type[Event], timestamp: When, **fields: Any) -> Done:
         if timestamp is None:
-            # Strictly rising, so that calls take effect in the order they were made, across topics too.
-            self._last_time = max(now(), self._last_time + 1)
-            timestamp = self._last_time / SECOND
+            timestamp = event_clock.now() / SECOND
         return self._send(build({**fields, "timestamp": timestamp}, event_type))

@@ -9,7 +9,7 @@ import msgspec
 from aiohttp import web
 from msgspec.json import Decoder
 
-from stream_app.changes import SECOND, ChangeBuilder, now
+from stream_app.changes import SECOND, ChangeBuilder, event_clock
 from stream_app.errors import InvalidMessage
 from stream_app.messages import (
     EVENT_TYPES,
@@ -51,7 +51,6 @@ _ARRAY = Decoder(list[msgspec.Raw])
 class Api:
     def __init__(self, worker: ServeWorker) -> None:
         self._worker = worker
-        self._last_time = 0
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -103,11 +102,10 @@ class Api:
         return events
 
     def _checked(self, event: Event, checker: ChangeBuilder) -> Event:
-        # Kafka dates a record to the millisecond, too coarse to keep quick calls to two topics in order.
-        self._last_time = max(now(), self._last_time + 1)
-        checker.add(event, self._last_time)
+        sent = event_clock.now()
+        checker.add(event, sent)
         if event.timestamp is None:
-            event.timestamp = self._last_time / SECOND
+            event.timestamp = sent / SECOND
         check_size(msgspec.json.encode(event))
         return event
 
