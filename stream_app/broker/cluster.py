@@ -92,7 +92,9 @@ class Cluster:
     async def _create(self, names: list[str]) -> None:
         settings = self._settings
         shared_out = (self.topics.ratings, self.topics.requests)
-        config = [("retention.ms", str(round(settings.retention_days * 86_400_000)))]
+        retention_ms = round(settings.retention_days * 86_400_000)
+        # Kafka deletes only whole segments, and its own could keep an erased user's records a week longer.
+        config = [("retention.ms", str(retention_ms)), ("segment.ms", str(max(60_000, retention_ms // 50)))]
         topics: list[tuple] = [
             (name, settings.partitions if name in shared_out else 1, settings.replication, [], config)
             for name in names

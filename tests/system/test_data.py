@@ -10,6 +10,7 @@ from threading import Event
 
 import psutil
 import pytest
+from confluent_kafka.admin import AdminClient, ConfigResource
 
 from stream_app import BlockingClient, StreamAppError
 from stream_app.model.similarity import MEASURES
@@ -102,6 +103,13 @@ def test_an_erased_user_leaves_no_trace_and_stays_away(outsider, system, tmp_pat
     assert learned(system) == before
     eventually(lambda: ghost.encode() not in every_byte(system))
     assert b"only-theirs" not in every_byte(system)
+
+
+def test_topics_let_go_of_records_soon_after_seven_days(system):
+    admin = AdminClient({"bootstrap.servers": system.kafka})
+    resource = ConfigResource("topic", f"{system.namespace}.ratings")
+    config = admin.describe_configs([resource])[resource].result()
+    assert 7 < (int(config["retention.ms"].value) + int(config["segment.ms"].value)) / 86_400_000 < 7.2
 
 
 def test_restoring_a_newer_export_carries_out_its_erasures(outsider, system, settings, tmp_path):
