@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any, NoReturn
 
@@ -11,7 +12,7 @@ import msgspec
 
 from stream_app.broker.cluster import Cluster
 from stream_app.broker.publisher import Publisher, Record
-from stream_app.errors import StreamAppError, Unavailable
+from stream_app.errors import StreamAppError
 from stream_app.messages import MAX_MESSAGE_BYTES, ErrorReply, Problem, Reply
 from stream_app.outages import Outages
 
@@ -75,13 +76,12 @@ class Courier:
         if topic in (self._topics.replies, self._topics.dead_letters):
             return await self._publisher.publish_by_key(topic, records)
         cause = "does not exist"
-        try:
-            if await self._exists(topic):
+        if await self._exists(topic):
+            # One caller's sick topic must not hold up everyone's replies. If all of Kafka is down, the
+            # refusals fail too, and the whole delivery is tried again.
+            with suppress(StreamAppError):
                 return await self._publisher.publish_by_key(topic, records)
-        except Unavailable:
-            raise
-        except StreamAppError:
-            cause = "refused the reply"
+            cause = "did not take the reply"
         problem = Problem("bad_reply_to", f"the reply_to topic {topic} {cause}")
         refusals = [
             (key, _encode(ErrorReply(msgspec.json.decode(value, type=Envelope).request_id, problem)))

@@ -113,6 +113,14 @@ def test_reply_to_must_exist(outsider, system):
     assert "items" in outsider.reply_to("mine", "recommendations.shop")
 
 
+def test_a_reply_topic_that_takes_nothing_holds_up_no_one(outsider, system):
+    topic = f"{system.namespace}.recommendations.tiny"
+    admin = AdminClient({"bootstrap.servers": system.kafka})
+    admin.create_topics([NewTopic(topic, 1, config={"max.message.bytes": "10"})])[topic].result()
+    assert outsider.ask(reply_to=topic)["error"]["code"] == "bad_reply_to"
+    assert "items" in outsider.ask()
+
+
 def test_enormous_titles_do_not_cost_anyone_their_list(outsider):
     books = ["tome1", "tome2"]
     outsider.publish("items", *({"item_id": book, "title": "x" * 900_000} for book in books))
