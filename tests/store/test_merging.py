@@ -5,7 +5,7 @@ import pytest
 from stream_app import StreamAppError
 from stream_app.bookmark import Bookmark, Partition, Step
 from stream_app.changes import SECOND, ChangeBuilder, now
-from stream_app.messages import ItemEvent, RatingEvent, UserEvent
+from stream_app.messages import FeedbackEvent, ItemEvent, RatingEvent, UserEvent
 from stream_app.scale import Scale
 from stream_app.store.connection import Connection
 from stream_app.store.log import Follower
@@ -61,6 +61,7 @@ async def test_a_batch_counts_only_from_the_stored_bookmark(redis):
 
 
 async def test_the_scale_can_change_until_the_first_rating(redis):
+    assert await store(redis, FeedbackEvent("ann", "emma", "seen"), now())
     assert await open_namespace(redis, Scale(1, 10), insist=False) == Scale()
     assert await open_namespace(redis, Scale(1, 10), insist=True) == Scale(1, 10)
     assert not await store(redis, RatingEvent("ann", "dune", 5), now())

@@ -157,9 +157,12 @@ if lost > 0 then call('HINCRBY', meta, 'lost_records', whole(lost)) end
 if dead_letters > 0 then call('HINCRBY', meta, 'dead_letters', whole(dead_letters)) end
 local outcome = cmsgpack.pack({steps, refused_opinions, refused_facts, erasure_times})
 local position = append_to_log('changes', packed_changes, 'outcome', outcome)
-if #user_ids > 0 then
-  call('HSET', meta, 'changed_at', position, 'rated', 1)
-else
-  call('HSET', meta, 'changed_at', position)
+call('HSET', meta, 'changed_at', position)
+for index = 1, #user_ids do
+  -- The first opinion whose meaning depends on the scale fixes the scale.
+  if values[index] == values[index] or kinds[index] == LIKED then
+    call('HSET', meta, 'rated', 1)
+    break
+  end
 end
 return 1
