@@ -18,9 +18,9 @@ class Settings(RankingSettings):
 
     model_config = ConfigDict(hide_input_in_errors=True)
 
-    namespace: str = Field("recs", pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,99}$")
+    namespace: str = Field(default="recs", pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,99}$")
     """The start of every topic, Redis key and consumer group."""
-    kafka: str = Field("127.0.0.1:9092", pattern=r"^[^\s,/@]+:\d{1,5}(, ?[^\s,/@]+:\d{1,5})*$")
+    kafka: str = Field(default="127.0.0.1:9092", pattern=r"^[^\s,/@]+:\d{1,5}(, ?[^\s,/@]+:\d{1,5})*$")
     """Kafka's bootstrap servers, as host:port, separated by commas."""
     kafka_tls: bool | None = None
     """Encrypt connections to Kafka. Unless set, it is on whenever a certificate or a login is given."""
@@ -36,21 +36,21 @@ class Settings(RankingSettings):
     """The SASL user; setting it turns SASL on."""
     kafka_password: SecretStr | None = None
     """The SASL password."""
-    partitions: int = Field(4, ge=1, le=256)
+    partitions: int = Field(default=4, ge=1, le=256)
     """Partitions of the ratings and request topics when they are created: the most workers of each kind."""
-    replication: int = Field(-1, ge=-1)
+    replication: int = Field(default=-1, ge=-1)
     """Replicas of a topic when it is created; -1 takes the broker's default."""
-    retention_days: float = Field(7, gt=0)
+    retention_days: float = Field(default=7, gt=0)
     """How long a topic that a worker creates keeps its records."""
     redis: SecretStr = SecretStr("redis://127.0.0.1:6379/0")
     """Redis's URL. It may hold a password, and rediss:// is TLS."""
-    log_retention: float = Field(300, gt=0)
+    log_retention: float = Field(default=300, gt=0)
     """Seconds that Redis keeps its log of changes. Keep it well above the time a worker takes to load."""
-    freshness_wait: float = Field(0.25, ge=0, le=60)
+    freshness_wait: float = Field(default=0.25, ge=0, le=60)
     """Seconds that a reply may wait for earlier events, before it is sent with `fresh: false`."""
     http_host: str = "127.0.0.1"
     """The address that a worker listens on. Any but loopback needs `http_token`."""
-    http_port: int | None = Field(None, ge=0, le=65535)
+    http_port: int | None = Field(default=None, ge=0, le=65535)
     """6066 for serve and 6067 for learn unless set; 0 takes a free port."""
     http_token: SecretStr | None = None
     """The bearer token that HTTP callers must send."""
