@@ -25,6 +25,7 @@ from stream_app.messages import (
 )
 from stream_app.model.similarity import item_hash
 from stream_app.query import Query
+from tests.books import CATEGORIES, RATINGS
 
 DAY = 86_400 * SECOND
 TASTES, SCORES = ("rated", "liked", "seed"), ("rated", "unwanted", "seed")
@@ -606,25 +607,11 @@ def small_settings():
     )
 
 
-_RATINGS = {
-    "ann": {"dune": 5, "foundation": 4, "emma": 1},
-    "bo": {"dune": 5, "foundation": 5, "hyperion": 5, "emma": 2, "persuasion": 1},
-    "cy": {"dune": 2, "emma": 5, "persuasion": 5, "rebecca": 4},
-    "di": {"foundation": 4, "hyperion": 5, "solaris": 4, "rebecca": 2},
-    "ed": {"dune": 4, "solaris": 5, "hyperion": 4, "persuasion": 2},
-}
-_CATEGORIES = {
-    **{item: ["Fiction > SF > Epic"] for item in ("dune", "foundation", "hyperion")},
-    **{item: ["Fiction > Romance"] for item in ("emma", "persuasion")},
-    "solaris": ["Fiction > SF", "Philosophy"],
-    "ubik": ["Fiction > SF"],
-    "rebecca": ["Fiction > Romance", "Fiction > Mystery"],
-}
 WORKED_EXAMPLE = [
-    *(ItemEvent(item, item.title(), paths, timestamp=1_700_000_000) for item, paths in _CATEGORIES.items()),
+    *(ItemEvent(item, item.title(), paths, timestamp=1_700_000_000) for item, paths in CATEGORIES.items()),
     *(
         RatingEvent(user, item, rating, 1_700_000_000 + place)
-        for user, ratings in _RATINGS.items()
+        for user, ratings in RATINGS.items()
         for place, (item, rating) in enumerate(ratings.items())
     ),
 ]

@@ -2,24 +2,13 @@
 
 import pytest
 
+from tests.books import CATEGORIES, RATINGS
 from tests.system.conftest import PATIENT
 from tests.system.outside import Outsider
 from tests.system.stored import settle
 
-RATINGS = {
-    "ann": {"dune": 5, "foundation": 4, "emma": 1},
-    "bo": {"dune": 5, "foundation": 5, "hyperion": 5, "emma": 2, "persuasion": 1},
-    "cy": {"dune": 2, "emma": 5, "persuasion": 5, "rebecca": 4},
-    "di": {"foundation": 4, "hyperion": 5, "solaris": 4, "rebecca": 2},
-    "ed": {"dune": 4, "solaris": 5, "hyperion": 4, "persuasion": 2},
-}
-CATEGORIES = {
-    **dict.fromkeys(["dune", "foundation", "hyperion"], ("Fiction > SF > Epic",)),
-    **dict.fromkeys(["emma", "persuasion"], (["Fiction", "Romance"],)),
-    "solaris": ["Fiction > SF", "Philosophy"],
-    "ubik": ["Fiction > SF"],
-    "rebecca": ["Fiction > Romance", "Fiction > Mystery"],
-}
+# Two books give their path as an array of levels, which must mean the same.
+SHELVED = CATEGORIES | {book: [["Fiction", "Romance"]] for book in ("emma", "persuasion")}
 
 
 @pytest.fixture
@@ -28,7 +17,7 @@ def shop(settings, workers):
 
     def open_shop(keyed, **overrides):
         workers.start_both(settings, **PATIENT, **overrides)
-        for book, paths in CATEGORIES.items():
+        for book, paths in SHELVED.items():
             event = {"item_id": book, "title": book.title(), "categories": paths}
             outsider.publish("items", event, key=book if keyed else None)
         for user, ratings in RATINGS.items():

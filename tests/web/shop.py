@@ -7,25 +7,8 @@ from urllib.parse import urlsplit
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.books import CATEGORIES, RATINGS
 from tests.harness import eventually
-
-CATEGORIES = {
-    "dune": ["Fiction > SF > Epic"],
-    "foundation": ["Fiction > SF > Epic"],
-    "hyperion": ["Fiction > SF > Epic"],
-    "solaris": ["Fiction > SF", "Philosophy"],
-    "ubik": ["Fiction > SF"],
-    "emma": ["Fiction > Romance"],
-    "persuasion": ["Fiction > Romance"],
-    "rebecca": ["Fiction > Romance", "Fiction > Mystery"],
-}
-RATINGS = {
-    "ann": {"dune": 5, "foundation": 4, "emma": 1},
-    "bo": {"dune": 5, "foundation": 5, "hyperion": 5, "emma": 2, "persuasion": 1},
-    "cy": {"dune": 2, "emma": 5, "persuasion": 5, "rebecca": 4},
-    "di": {"foundation": 4, "hyperion": 5, "solaris": 4, "rebecca": 2},
-    "ed": {"dune": 4, "solaris": 5, "hyperion": 4, "persuasion": 2},
-}
 
 
 @dataclass
