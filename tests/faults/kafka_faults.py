@@ -8,11 +8,11 @@ from contextlib import contextmanager
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import NewPartitions, NewTopic
 
+from benchmarks.speed.processes import paused
 from stream_app.client import BlockingClient
 from stream_app.errors import Unavailable
 from tests.faults.events import BAD_RATING
 from tests.faults.traffic import PATIENCE, REQUESTS
-from tests.faults.worker_faults import frozen
 from tests.harness import eventually
 from tests.system.stored import connect
 
@@ -60,7 +60,7 @@ def kafka_loses_its_newest_records(system):
         os.truncate(segment, size)
         for worker in system.workers:
             worker.wait_until_failing("Kafka")
-        with frozen(*system.of("learn")):
+        with paused(system.of("learn")):
             system.kafka.start()
             producer = traffic.new_producer()
             traffic.send_ratings(40, producer, partition=0)

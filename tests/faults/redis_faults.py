@@ -2,10 +2,10 @@
 
 import shutil
 
+from benchmarks.speed.processes import paused
 from stream_app.local.redis import RedisServer
 from tests.faults.system import ROLES
 from tests.faults.traffic import PATIENCE
-from tests.faults.worker_faults import frozen
 from tests.system.stored import connect
 
 
@@ -23,7 +23,7 @@ def redis_is_restarted(system):
 
 def redis_is_put_back(system):
     copy = system.directory / "redis-copy"
-    with frozen(system.redis):
+    with paused([system.redis]):
         shutil.copytree(system.redis.data, copy)
     system.traffic.let_flow(100)
     system.settle()

@@ -1,9 +1,9 @@
 """Workers that come, go, die and freeze."""
 
-import signal
 import time
 from contextlib import contextmanager
 
+from benchmarks.speed.processes import paused
 from tests.faults.system import LOG_RETENTION, ROLES
 from tests.faults.traffic import PATIENCE, REQUESTS
 from tests.harness import eventually
@@ -22,17 +22,6 @@ def within(system, limit, what):
     assert seconds < limit, f"{what} took {seconds:.1f} s"
 
 
-@contextmanager
-def frozen(*processes):
-    for process in processes:
-        process.send_signal(signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        for process in processes:
-            process.send_signal(signal.SIGCONT)
-
-
 def workers_join_and_leave(system):
     for count in (2, 3):
         system.staff(learn=count, serve=count)
@@ -44,7 +33,7 @@ def workers_join_and_leave(system):
 def workers_freeze_past_their_session(system):
     system.staff(learn=2, serve=2)
     system.traffic.burst()
-    with frozen(*map(system.any, ROLES)):
+    with paused([system.any(role) for role in ROLES]):
         for role in ROLES:
             system.wait_for_members(role, len(system.of(role)) - 1)
         system.settle()
@@ -81,7 +70,7 @@ def every_worker_is_killed(system):
 def servers_freeze(system):
     for server in (system.kafka, system.redis):
         system.traffic.burst()
-        with frozen(server):
+        with paused([server]):
             for worker in system.workers:
                 worker.wait_until_failing(server.name)
         for worker in system.workers:
@@ -93,7 +82,7 @@ def workers_fall_behind_the_trimmed_log(system):
     worker.wait_until_healthy()
     reloads = worker.log.count("Loading it all again")
     log = f"{system.settings.namespace}:log"
-    with frozen(worker), connect(system.settings) as store:
+    with paused([worker]), connect(system.settings) as store:
         # One more read may have been answered as it froze.
         system.traffic.let_flow()
         ((unread, _),) = store.xrevrange(log, count=1)
@@ -103,7 +92,7 @@ def workers_fall_behind_the_trimmed_log(system):
 
 def workers_stop_during_an_outage_and_start_before_the_servers(system):
     # A frozen server is the harder case: it neither answers nor refuses.
-    with frozen(system.kafka, system.redis):
+    with paused([system.kafka, system.redis]):
         for worker in system.workers:
             worker.wait_until_failing("cannot be reached")
         with within(system, STOP_SECONDS, "stop while the servers hang"):
