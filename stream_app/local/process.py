@@ -55,7 +55,8 @@ class Process(ABC):
         command = self.prepare()
         with self.log_file.open("ab") as log:
             self._log_start = log.tell()
-            # In a session of its own, Ctrl-C reaches only the parent, which stops its children in order.
+            # In a group of its own, Ctrl-C reaches only the parent, which stops its children in order. A
+            # session of its own would be too much: Linux compares threads' priorities only within one.
             self._child = subprocess.Popen(
                 ["/bin/sh", "-c", _TETHER, self.name, *command],
                 stdin=subprocess.PIPE,
@@ -63,7 +64,7 @@ class Process(ABC):
                 stderr=log,
                 env=self.environment,
                 cwd=self.working_directory,
-                start_new_session=True,
+                process_group=0,
             )
         return self.wait_until_ready() if wait else self
 
