@@ -9,7 +9,8 @@ from importlib.resources import files
 from typing import Any, Self
 
 from redis import exceptions
-from redis.asyncio import Redis
+from redis.asyncio import ConnectionPool
+from redis.asyncio.connection import AbstractConnection
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
@@ -30,7 +31,7 @@ class Connection:
         try:
             # Retries are left to the caller, which knows what may be repeated. The timeout is ours too:
             # redis-py's makes a task for each command, and on Python 3.11 can swallow a cancellation.
-            self._redis = Redis.from_url(
+            self._pool = ConnectionPool.from_url(
                 settings.redis.get_secret_value(),
                 protocol=2,
                 retry=Retry(NoBackoff(), 0),
@@ -39,15 +40,15 @@ class Connection:
             )
         except ValueError:
             raise StreamAppError("bad setting redis: the URL cannot be read") from None
-        self._redis.response_callbacks.clear()
-        place = self._redis.connection_pool.connection_kwargs
+        self._idle: list[AbstractConnection] = []
+        place = self._pool.connection_kwargs
         self.address = place.get("path") or f"{place.get('host', 'localhost')}:{place.get('port', 6379)}"
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._redis.aclose()
+        await self._pool.aclose()
 
     async def call(self, *command: Any) -> Any:
         with self._errors():
@@ -63,7 +64,14 @@ class Connection:
 
     async def _execute(self, *command: Any) -> Any:
         async with asyncio.timeout(TIMEOUT):
-            return await self._redis.execute_command(*command)
+            # A turn through redis-py's client and pool costs more than a short command does.
+            connection = self._idle.pop() if self._idle else await self._pool.get_connection()
+            try:
+                await self._pool.ensure_connection(connection)
+                await connection.send_command(*command)
+                return await connection.read_response()
+            finally:
+                self._idle.append(connection)
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
