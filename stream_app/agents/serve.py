@@ -147,7 +147,7 @@ class ServeWorker(Worker):
             await self.publisher.publish_events(events)
 
     async def latest_dead_letters(self, limit: int) -> list[DeadLetter]:
-        return await latest_dead_letters(self.settings, self.cluster, limit)
+        return await latest_dead_letters(self.cluster, limit)
 
     async def events_seen(self) -> int:
         return sum((await self.cluster.end_offsets(self.topics.inputs)).values())

@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from aiokafka import AIOKafkaClient
 from aiokafka.errors import (
@@ -16,6 +16,7 @@ from aiokafka.errors import (
     for_code,
 )
 from aiokafka.protocol.admin import CreateTopicsRequest
+from aiokafka.protocol.api import Request
 from aiokafka.protocol.offset import OffsetRequest
 
 from stream_app.bookmark import Partition
@@ -46,7 +47,7 @@ class Layout(NamedTuple):
 
 class Cluster:
     def __init__(self, settings: Settings, other_topics: Collection[str] = ()) -> None:
-        self._settings = settings
+        self.settings = settings
         self._client = AIOKafkaClient(**connection_options(settings))
         self.topics = Topics(settings.namespace)
         self._names = list(dict.fromkeys([*self.topics.all, *other_topics]))
@@ -54,16 +55,25 @@ class Cluster:
         self._trusted_until = 0.0
 
     async def __aenter__(self) -> Self:
-        with kafka_errors(self._settings):
+        with kafka_errors(self.settings):
             await self._client.bootstrap()
         return self
 
     async def __aexit__(self, *_: object) -> None:
         await self._client.close()
 
+    async def send(self, broker: int, request: Request, lane: str) -> Any:
+        """Each lane has a connection of its own, since a broker answers one request at a time on each."""
+        return await self._client.send(broker, request, group=lane)
+
+    def leader(self, partition: Partition) -> int:
+        """As of the last refresh; −1 for none."""
+        leaders = self.layouts[partition.topic].leaders
+        return leaders[partition.partition] if partition.partition < len(leaders) else -1
+
     async def describe(self, names: Collection[str]) -> dict[str, Layout]:
         """The layouts of those topics that exist and that we may use."""
-        with kafka_errors(self._settings):
+        with kafka_errors(self.settings):
             response = await self._client.send(self._client.get_random_node(), DescribeTopics(list(names)))
         return {
             topic["topic"]: Layout(
@@ -90,7 +100,7 @@ class Cluster:
         self.layouts, self._trusted_until = layouts, time.monotonic() + _LAYOUT_TRUST
 
     async def _create(self, names: list[str]) -> None:
-        settings = self._settings
+        settings = self.settings
         shared_out = (self.topics.ratings, self.topics.requests)
         retention_ms = round(settings.retention_days * 86_400_000)
         # Kafka deletes only whole segments, and its own could keep an erased user's records a week longer.
@@ -128,7 +138,7 @@ class Cluster:
         return await self._offsets(names, _EARLIEST)
 
     async def _offsets(self, names: Collection[str], which: int) -> dict[Partition, int]:
-        with kafka_errors(self._settings):
+        with kafka_errors(self.settings):
             for pause in (0, 0.02, 0.1, 0.3, 0.6):
                 if pause or time.monotonic() > self._trusted_until:
                     await asyncio.sleep(pause)

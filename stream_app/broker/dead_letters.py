@@ -9,7 +9,6 @@ from stream_app.broker.cluster import Cluster
 from stream_app.broker.publisher import Record
 from stream_app.broker.reading import read_spans
 from stream_app.messages import DeadLetter
-from stream_app.settings import Settings
 
 # A record near the size limit can be read, but a letter that quoted all of it could not be sent.
 _QUOTED_BYTES = 2_000
@@ -22,7 +21,7 @@ def dead_letter(record: ConsumerRecord, error: Exception) -> Record:
     )
 
 
-async def latest_dead_letters(settings: Settings, cluster: Cluster, limit: int) -> list[DeadLetter]:
+async def latest_dead_letters(cluster: Cluster, limit: int) -> list[DeadLetter]:
     """Newest first."""
     topic = [cluster.topics.dead_letters]
     starts, ends = await cluster.start_offsets(topic), await cluster.end_offsets(topic)
@@ -32,7 +31,7 @@ async def latest_dead_letters(settings: Settings, cluster: Cluster, limit: int) 
     }
     letters = []
     for record in sorted(
-        await read_spans(settings, spans), key=lambda record: (record.timestamp, record.offset)
+        await read_spans(cluster, spans), key=lambda record: (record.timestamp, record.offset)
     ):
         with suppress(msgspec.DecodeError, UnicodeDecodeError):  # Anyone may write to the topic.
             letters.append(msgspec.json.decode(record.value or b"", type=DeadLetter))

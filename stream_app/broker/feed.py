@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from typing import Self
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, ConsumerRecord, TopicPartition
-from aiokafka.errors import IllegalStateError, KafkaError, NoOffsetForPartitionError, OffsetOutOfRangeError
+from aiokafka.errors import KafkaError
 
 from stream_app.bookmark import Bookmark, Partition, Step
 from stream_app.broker.cluster import Cluster
 from stream_app.broker.connection import REQUEST_TIMEOUT_MS, connection_options, kafka_errors, running
+from stream_app.broker.fetcher import Fetcher, OffsetGone
 from stream_app.broker.resuming import checksum, resume_steps
 from stream_app.errors import Unavailable
 from stream_app.settings import Settings
@@ -21,8 +22,10 @@ ReadBookmarks = Callable[[], Awaitable[Mapping[Partition, Bookmark]]]
 
 # A dead worker's partitions are taken over after this long.
 _SESSION_TIMEOUT_MS = 8_000
-# Also how soon a step that holds no record, such as an aborted transaction, is noticed.
-_POLL_MS = 100
+_JOIN_CHECK = 0.02
+# A round costs about the same for one record as for ten. While records arrive together, rounds are kept this
+# far apart, or they would take a whole core at any rate.
+_SHORTEST_ROUND = 0.002
 _LONGEST_REBALANCE = 15.0
 _LONGEST_HANDOVER = 3.0
 
@@ -49,8 +52,10 @@ class Feed(ConsumerRebalanceListener):
         self._settings, self._cluster, self._topics = settings, cluster, topics
         self._read_bookmarks = read_bookmarks or self._committed
         self._group = f"{settings.namespace}.{group}"
-        self._bookmarks: dict[TopicPartition, Bookmark] = {}
+        self._bookmarks: dict[Partition, Bookmark] = {}
+        self._fetcher = Fetcher(cluster, "feed", only_committed=True)
         self._stretch = 0
+        self._next_round = 0.0
         self._must_seek = True
         self._uncommitted: dict[Partition, Bookmark] = {}
         self._unfinished = 0
@@ -67,7 +72,8 @@ class Feed(ConsumerRebalanceListener):
             group_id=self._group,
             enable_auto_commit=False,
             auto_offset_reset="none",
-            isolation_level="read_committed",
+            # This consumer only holds our place in the group, and is never polled.
+            max_poll_interval_ms=2**62,
             session_timeout_ms=_SESSION_TIMEOUT_MS,
             heartbeat_interval_ms=1_000,
             # Partitions may be added while we run.
@@ -79,6 +85,7 @@ class Feed(ConsumerRebalanceListener):
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        self._fetcher.close()
         await self._stack.aclose()
 
     async def wind_down(self) -> None:
@@ -92,6 +99,7 @@ class Feed(ConsumerRebalanceListener):
         await self._hand_over()
 
     async def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
+        # Given a position and paused, the consumer fetches nothing itself.
         for partition in assigned:
             self._consumer.seek(partition, 0)
         self._consumer.pause(*assigned)
@@ -132,13 +140,15 @@ class Feed(ConsumerRebalanceListener):
     async def next_batch(self, most_records: int, most_ahead: int = 0) -> Batch:
         """All that has arrived, up to a cap, once at most `most_ahead` records are unfinished.
 
-        It never waits to fill a batch, and each seek gives one without records. Each one
-        must be passed to `finish`.
+        Each seek gives a batch without records. Each batch must be passed to `finish`.
         """
         await self._unfinished_at_most(most_ahead)
+        if (rest := self._next_round - time.monotonic()) > 0:
+            await asyncio.sleep(rest)
         while True:
             try:
                 with kafka_errors(self._settings):
+                    self._check_membership()
                     batch = await (self._seek() if self._must_seek else self._fetch(most_records))
             except Unavailable:
                 # Records may have been dropped on the way. And a seek's batch shows that the outage is over.
@@ -147,6 +157,8 @@ class Feed(ConsumerRebalanceListener):
             await self._open.wait()
             if batch and self.is_current(batch):
                 self._unfinished += len(batch.records) + 1
+                if 1 < len(batch.records) < most_records:
+                    self._next_round = time.monotonic() + _SHORTEST_ROUND
                 return batch
 
     def finish(self, batch: Batch, *, handled: bool = True) -> None:
@@ -197,36 +209,24 @@ class Feed(ConsumerRebalanceListener):
 
     async def _seek(self) -> Batch | None:
         if self._rebalancing_since:
-            # Polling raises whatever keeps us out of the group.
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_POLL_MS / 1000):
-                    await self._poll(1)
+            await asyncio.sleep(_JOIN_CHECK)
             return None
         # Bookmarks are read only once Kafka answers, so that the work in hand can end first.
         await self._cluster.refresh()
         stretch, partitions = self._stretch, self.partitions
         stored = await self._read_bookmarks()
-        steps = await resume_steps(
-            self._settings, self._cluster, {each: stored.get(each) for each in partitions}
-        )
+        steps = await resume_steps(self._cluster, {each: stored.get(each) for each in partitions})
         if stretch != self._stretch or self._rebalancing_since:
             return None
-        self._bookmarks = {TopicPartition(*step.partition): step.after for step in steps}
-        with suppress(IllegalStateError):  # A rebalance has begun, and will seek again.
-            self._consumer.pause(*self._consumer.assignment())
-            for partition, bookmark in self._bookmarks.items():
-                self._consumer.seek(partition, bookmark.offset)
-            self._consumer.resume(*self._bookmarks)
+        self._bookmarks = {step.partition: step.after for step in steps}
+        self._fetcher.seek({step.partition: step.after.offset for step in steps})
         self._must_seek = False
         self.reading.set()
         return Batch([], [step for step in steps if step.after != step.before], stretch)
 
-    async def _poll(self, most_records: int) -> dict[TopicPartition, list[ConsumerRecord]]:
+    def _check_membership(self) -> None:
         try:
-            return await self._consumer.getmany(timeout_ms=_POLL_MS, max_records=most_records)
-        except (OffsetOutOfRangeError, NoOffsetForPartitionError):
-            self.seek_again()
-            return {}
+            self._consumer._coordinator.check_errors()
         except KafkaError:
             # Heartbeats that have failed start again only with a new membership.
             self._consumer._coordinator.request_rejoin()
@@ -234,23 +234,25 @@ class Feed(ConsumerRebalanceListener):
 
     async def _fetch(self, most_records: int) -> Batch | None:
         stretch = self._stretch
-        fetched = await self._poll(most_records)
+        try:
+            fetched = await self._fetcher.read(most_records)
+        except OffsetGone:
+            self.seek_again()
+            return None
+        layouts = self._cluster.layouts
+        if any(before.topic_id != layouts[topic].topic_id for (topic, _), before in self._bookmarks.items()):
+            self.seek_again()
         if stretch != self._stretch:
             return None
         batch = Batch([], [], stretch)
-        for partition, before in self._bookmarks.items():
-            if before.topic_id != self._cluster.layouts[partition.topic].topic_id:
-                self.seek_again()
-                return None
-            # The position also passes transaction markers and aborted records, which no record shows.
-            offset = await self._consumer.position(partition)
-            if offset == before.offset:
-                continue
-            if records := fetched.get(partition):
+        for partition, records in fetched.items():
+            before, offset = self._bookmarks[partition], self._fetcher.positions[partition]
+            if records:
                 batch.records += records
                 after = Bookmark(offset, before.topic_id, records[-1].offset, checksum(records[-1]))
             else:
                 after = before._replace(offset=offset)
-            self._bookmarks[partition] = after
-            batch.steps.append(Step(Partition(*partition), before, after))
+            if after != before:
+                self._bookmarks[partition] = after
+                batch.steps.append(Step(partition, before, after))
         return batch if batch.steps else None

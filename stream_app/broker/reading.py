@@ -1,49 +1,38 @@
 """Reading from chosen offsets, outside any consumer group."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+import sys
+from collections.abc import Mapping
+from contextlib import closing
 
-from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
+from aiokafka import ConsumerRecord
 
 from stream_app.bookmark import Partition
-from stream_app.broker.connection import REQUEST_TIMEOUT_MS, connection_options, kafka_errors, running
-from stream_app.settings import Settings
+from stream_app.broker.cluster import Cluster
+from stream_app.broker.connection import REQUEST_TIMEOUT_MS, kafka_errors
+from stream_app.broker.fetcher import Fetcher, OffsetGone
 
 
-@asynccontextmanager
-async def reader(
-    settings: Settings, starts: Mapping[Partition, int], fetch_bytes: int = 1 << 20
-) -> AsyncIterator[AIOKafkaConsumer]:
-    consumer = AIOKafkaConsumer(
-        **connection_options(settings), auto_offset_reset="earliest", max_partition_fetch_bytes=fetch_bytes
-    )
-    async with running(settings, consumer):
-        read_from(consumer, starts)
-        yield consumer
+async def read_on(cluster: Cluster, fetcher: Fetcher) -> dict[Partition, list[ConsumerRecord]]:
+    """What the next fetch brings. A partition that no longer holds our position is read from its start."""
+    with kafka_errors(cluster.settings):
+        try:
+            return await fetcher.read(sys.maxsize)
+        except OffsetGone as gone:
+            starts = await cluster.start_offsets([gone.partition.topic])
+            fetcher.seek(fetcher.positions | {gone.partition: starts.get(gone.partition, 0)})
+            return {}
 
 
-def read_from(consumer: AIOKafkaConsumer, starts: Mapping[Partition, int]) -> None:
-    consumer.assign([TopicPartition(*partition) for partition in starts])
-    for partition, offset in starts.items():
-        consumer.seek(TopicPartition(*partition), offset)
-
-
-async def read_spans(settings: Settings, spans: Mapping[Partition, range]) -> list[ConsumerRecord]:
+async def read_spans(cluster: Cluster, spans: Mapping[Partition, range]) -> list[ConsumerRecord]:
     """The records at these offsets, which must not lie past their partitions' ends."""
-    unread = {TopicPartition(*partition): span for partition, span in spans.items() if span}
     records: list[ConsumerRecord] = []
-    if not unread:
-        return records
-    starts = {partition: span.start for partition, span in spans.items() if span}
-    async with reader(settings, starts, fetch_bytes=64 * 1024) as consumer:
-        with kafka_errors(settings):
-            async with asyncio.timeout(REQUEST_TIMEOUT_MS / 1000):
-                while unread:
-                    for partition, fetched in (await consumer.getmany(*unread, timeout_ms=100)).items():
-                        records += (record for record in fetched if record.offset in unread[partition])
-                    for partition, span in list(unread.items()):
-                        if await consumer.position(partition) >= span.stop:
-                            consumer.pause(partition)
-                            del unread[partition]
+    with closing(Fetcher(cluster, "spans", fetch_bytes=64 * 1024)) as fetcher, kafka_errors(cluster.settings):
+        fetcher.seek({partition: span.start for partition, span in spans.items()})
+        async with asyncio.timeout(REQUEST_TIMEOUT_MS / 1000):
+            while unread := {each: at for each, at in fetcher.positions.items() if at < spans[each].stop}:
+                if unread != fetcher.positions:
+                    fetcher.seek(unread)
+                for partition, fetched in (await read_on(cluster, fetcher)).items():
+                    records += (record for record in fetched if record.offset in spans[partition])
     return records

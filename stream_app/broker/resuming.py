@@ -9,7 +9,6 @@ from aiokafka import ConsumerRecord
 from stream_app.bookmark import Bookmark, Partition, Step
 from stream_app.broker.cluster import Cluster, TopicMissing
 from stream_app.broker.reading import read_spans
-from stream_app.settings import Settings
 
 log = logging.getLogger(__name__)
 
@@ -18,9 +17,7 @@ def checksum(record: ConsumerRecord) -> int:
     return crc32(record.value or b"", record.timestamp & 0xFFFFFFFF)
 
 
-async def resume_steps(
-    settings: Settings, cluster: Cluster, bookmarks: Mapping[Partition, Bookmark | None]
-) -> list[Step]:
+async def resume_steps(cluster: Cluster, bookmarks: Mapping[Partition, Bookmark | None]) -> list[Step]:
     """For each partition, the step from its bookmark to the place where reading can go on.
 
     A bookmark that no longer fits its topic gives way to the topic's start: reading an event twice is
@@ -48,7 +45,7 @@ async def resume_steps(
         for partition, bookmark in fitting.items()
         if bookmark.last_offset >= starts[partition]
     }
-    for record in await read_spans(settings, last_records):
+    for record in await read_spans(cluster, last_records):
         partition = Partition(record.topic, record.partition)
         if checksum(record) != fitting[partition].last_checksum:
             del fitting[partition]

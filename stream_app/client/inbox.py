@@ -8,14 +8,13 @@ from contextlib import AsyncExitStack, contextmanager, suppress
 from typing import Self
 
 import msgspec
-from aiokafka import AIOKafkaConsumer
 
 from stream_app.bookmark import Partition
-from stream_app.broker.cluster import Cluster
-from stream_app.broker.connection import kafka_errors
-from stream_app.broker.reading import read_from, reader
+from stream_app.broker.cluster import Cluster, Layout
+from stream_app.broker.fetcher import Fetcher
+from stream_app.broker.reading import read_on
 from stream_app.broker.topics import Topics
-from stream_app.errors import RequestFailed, StreamAppError
+from stream_app.errors import RequestFailed, StreamAppError, Unavailable
 from stream_app.messages import ErrorReply, Reply
 from stream_app.settings import Settings
 
@@ -25,9 +24,9 @@ _LAYOUT_CHECK = 2.0
 
 class Inbox:
     def __init__(self, settings: Settings, topic: str | None) -> None:
-        self._settings = settings
         self._topic = topic or Topics(settings.namespace).replies
         self._cluster = Cluster(settings, other_topics=[self._topic])
+        self._fetcher = Fetcher(self._cluster, "replies")
         self._token = secrets.token_hex(8)
         # Our replies are told from other clients' by their first bytes, without decoding them.
         self._prefix = b'{"request_id":"%s' % self._token.encode()
@@ -39,9 +38,9 @@ class Inbox:
             cluster = await stack.enter_async_context(self._cluster)
             if not cluster.topics.may_reply_to(self._topic) or not await cluster.describe([self._topic]):
                 raise StreamAppError(f"reply_to must be an existing topic named {cluster.topics.replies}.*")
-            ends = await cluster.end_offsets([self._topic])
-            consumer = await stack.enter_async_context(reader(self._settings, ends))
-            for job in (self._read(consumer), self._follow_layout(consumer)):
+            self._fetcher.seek(await cluster.end_offsets([self._topic]))
+            stack.callback(self._fetcher.close)
+            for job in (self._read(), self._follow_layout(cluster.layouts[self._topic])):
                 stack.callback(asyncio.create_task(job).cancel)
             self._stack = stack.pop_all()
         return self
@@ -59,11 +58,13 @@ class Inbox:
         finally:
             del self._waiting[request_id]
 
-    async def _read(self, consumer: AIOKafkaConsumer) -> None:
+    async def _read(self) -> None:
         while True:
             try:
-                with kafka_errors(self._settings):
-                    fetched = await consumer.getmany(timeout_ms=1000)
+                fetched = await read_on(self._cluster, self._fetcher)
+            except Unavailable:
+                await asyncio.sleep(0.1)
+                continue
             except StreamAppError as error:
                 for request_id in self._waiting:
                     self._settle(request_id, error)
@@ -92,18 +93,15 @@ class Inbox:
         else:
             waiting.set_result(outcome)
 
-    async def _follow_layout(self, consumer: AIOKafkaConsumer) -> None:
+    async def _follow_layout(self, known: Layout) -> None:
         """Read partitions that are added, and a topic that is made again, from their start."""
-        known = self._cluster.layouts[self._topic]
         while True:
             await asyncio.sleep(_LAYOUT_CHECK)
             with suppress(StreamAppError):
-                layout = (await self._cluster.describe([self._topic])).get(self._topic, known)
-                if (layout.topic_id, len(layout.leaders)) != (known.topic_id, len(known.leaders)):
-                    starts = {Partition(self._topic, number): 0 for number in range(len(layout.leaders))}
-                    if layout.topic_id == known.topic_id:
-                        starts |= {
-                            Partition(*each): await consumer.position(each) for each in consumer.assignment()
-                        }
-                    read_from(consumer, starts)
-                    known = layout
+                await self._cluster.refresh()
+            layout = self._cluster.layouts[self._topic]
+            if (layout.topic_id, len(layout.leaders)) != (known.topic_id, len(known.leaders)):
+                starts = {Partition(self._topic, number): 0 for number in range(len(layout.leaders))}
+                is_same_topic = layout.topic_id == known.topic_id
+                self._fetcher.seek(starts | self._fetcher.positions if is_same_topic else starts)
+                known = layout

@@ -7,25 +7,26 @@ from contextlib import suppress
 
 import pytest
 import uvloop
+from aiokafka import AIOKafkaConsumer
 from aiokafka.conn import create_conn
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from stream_app.agents.learn import LearnWorker
 from stream_app.bookmark import Bookmark, Partition
 from stream_app.broker.cluster import Cluster
-from stream_app.broker.connection import kafka_errors
+from stream_app.broker.connection import connection_options, kafka_errors, running
 from stream_app.broker.horizon import find_horizon
 from stream_app.broker.metadata import DescribeTopics
 from stream_app.broker.publisher import Publisher
-from stream_app.broker.reading import reader
 from stream_app.errors import Unavailable
 from stream_app.local.ports import LOOPBACK
 from stream_app.store.connection import Connection
 
 
-async def test_closing_a_reader_at_any_moment_does_not_cancel_its_caller(settings):
+async def test_closing_a_consumer_at_any_moment_does_not_cancel_its_caller(settings):
     async def open_and_close(turns):
-        async with reader(settings, {Partition(cluster.topics.items, 0): 0}) as consumer:
+        consumer = AIOKafkaConsumer(cluster.topics.items, **connection_options(settings))
+        async with running(settings, consumer):
             await consumer.getmany(timeout_ms=50)
             # With its connections gone, a fetch fails and backs off.
             for connection in list(consumer._client._conns.values()):

@@ -1,0 +1,140 @@
+"""Reads partitions from chosen offsets, and asks Kafka only when the caller is ready for more.
+
+aiokafka's consumer fetches ahead. Under steady load that brings one record early and leaves the rest to wait
+a whole round, and each fetch costs several tasks.
+"""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Mapping
+from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple
+
+from aiokafka import ConsumerRecord
+from aiokafka.consumer.fetcher import READ_COMMITTED, READ_UNCOMMITTED, PartitionRecords
+from aiokafka.errors import OffsetOutOfRangeError, for_code
+from aiokafka.protocol.fetch import FetchRequest
+from aiokafka.record.memory_records import MemoryRecords
+
+from stream_app.bookmark import Partition
+from stream_app.broker.cluster import Cluster
+from stream_app.broker.connection import kafka_errors
+from stream_app.errors import Unavailable
+
+# The longest that a fetch waits for records, and the pause after one that failed.
+_POLL_SECONDS = 0.1
+_RESPONSE_BYTES = 50 << 20
+
+
+class OffsetGone(Exception):
+    """A partition has dropped the records at our position, or ends before it."""
+
+    def __init__(self, partition: Partition) -> None:
+        super().__init__(partition)
+        self.partition = partition
+
+
+class _Fetch(NamedTuple):
+    positions: dict[Partition, int]
+    task: asyncio.Task[None]
+
+
+class Fetcher:
+    """A broker that is down, or a partition without a leader, brings no records and holds up no other.
+
+    Fetchers with the same `lane` share a connection to each broker, and wait for each other on it.
+    """
+
+    def __init__(
+        self, cluster: Cluster, lane: str, *, only_committed: bool = False, fetch_bytes: int = 1 << 20
+    ) -> None:
+        self._cluster, self._lane, self._fetch_bytes = cluster, lane, fetch_bytes
+        self._isolation = READ_COMMITTED if only_committed else READ_UNCOMMITTED
+        # The next offsets. They also pass transaction markers and aborted records, which no record shows.
+        self.positions: dict[Partition, int] = {}
+        self._unread: dict[Partition, PartitionRecords] = {}
+        self._fetches: dict[int, _Fetch] = {}
+        self._fetch_ended = asyncio.Event()
+
+    def seek(self, positions: Mapping[Partition, int]) -> None:
+        """Read these partitions, and no others."""
+        for fetch in self._fetches.values():
+            fetch.task.cancel()
+        self.positions, self._unread, self._fetches = dict(positions), {}, {}
+        self._fetch_ended.set()
+
+    def close(self) -> None:
+        self.seek({})
+
+    async def read(self, most_records: int) -> dict[Partition, list[ConsumerRecord]]:
+        """The records of each partition that has moved on. If none does, it returns after a short wait."""
+        self._end_fetches()
+        if not self._unread:
+            self._start_fetches()
+            await (self._fetch_ended.wait() if self._fetches else asyncio.sleep(_POLL_SECONDS))
+            self._end_fetches()
+        fetched = {}
+        for partition, unread in list(self._unread.items()):
+            records = fetched[partition] = list(islice(unread, most_records))
+            self.positions[partition] = unread.next_fetch_offset
+            if not (most_records := most_records - len(records)):
+                break
+            del self._unread[partition]
+        return fetched
+
+    def _start_fetches(self) -> None:
+        asked = {partition for fetch in self._fetches.values() for partition in fetch.positions}
+        shares: dict[int, dict[Partition, int]] = defaultdict(dict)
+        for partition, position in self.positions.items():
+            leader = self._cluster.leader(partition)
+            if leader not in self._fetches and partition not in asked:
+                shares[leader][partition] = position
+        for leader, share in shares.items():
+            self._fetches[leader] = _Fetch(share, asyncio.create_task(self._fetch(leader, share)))
+
+    def _end_fetches(self) -> None:
+        self._fetch_ended.clear()
+        for leader in [leader for leader, fetch in self._fetches.items() if fetch.task.done()]:
+            self._fetches.pop(leader).task.result()
+
+    async def _fetch(self, leader: int, positions: dict[Partition, int]) -> None:
+        try:
+            await self._ask(leader, positions)
+        except Unavailable:
+            await asyncio.sleep(_POLL_SECONDS)
+            with suppress(Unavailable):
+                await self._cluster.refresh()
+        finally:
+            self._fetch_ended.set()
+
+    async def _ask(self, leader: int, positions: dict[Partition, int]) -> None:
+        topics = defaultdict(list)
+        for (topic, number), position in positions.items():
+            topics[topic].append((number, position, self._fetch_bytes))
+        wait_ms = round(1000 * _POLL_SECONDS)
+        request = FetchRequest(wait_ms, 1, _RESPONSE_BYTES, self._isolation, list(topics.items()))
+        failure = None
+        with kafka_errors(self._cluster.settings):
+            for topic, answers in (await self._cluster.send(leader, request, self._lane)).topics:
+                for number, code, *_, aborted, _, data in answers:
+                    if code == OffsetOutOfRangeError.errno:
+                        raise OffsetGone(Partition(topic, number))
+                    if code:
+                        failure = for_code(code)(f"{topic}:{number}")
+                    elif data:
+                        self._keep(Partition(topic, number), data, aborted)
+            if failure:
+                raise failure
+
+    def _keep(self, partition: Partition, data: bytes, aborted: list[tuple[int, int]] | None) -> None:
+        self._unread[partition] = PartitionRecords(
+            partition,
+            MemoryRecords(data),
+            aborted,
+            self.positions[partition],
+            key_deserializer=None,
+            value_deserializer=None,
+            check_crcs=True,
+            isolation_level=self._isolation,
+        )
