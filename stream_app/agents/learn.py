@@ -71,7 +71,7 @@ class LearnWorker(Worker):
         async for batch, built, letters in stream:
             if not batch.records:
                 self.replica.wake_waiters()  # Our partitions, and so our rows, may be others now.
-            self._rows.note_batch(len(batch.records))
+            self._rows.pace.note_batch(len(batch.records))
             stored = not batch.steps or await self._store(batch, built, letters)
             self.feed.finish(batch, handled=stored)
             if not stored and self.feed.is_current(batch):

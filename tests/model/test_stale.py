@@ -58,7 +58,13 @@ def test_a_repeated_event_makes_nothing_stale(clean, measure):
     assert (clean.stale.count(measure), clean.stale.oldest(measure)) == (0, None)
 
 
-def test_the_most_changed_row_goes_first(clean):
+def test_rows_go_in_the_order_in_which_they_turned_stale(clean):
+    for position, item in enumerate(["item 3", "item 1", "item 2", "item 2", "item 2"], 2):
+        clean.apply(ratings(str(position), [item]), position)
+    assert clean.compute_rows("together", 3).item_hashes == [item_hash(f"item {n}") for n in (3, 1, 2)]
+
+
+def test_of_rows_that_turned_stale_together_the_most_changed_goes_first(clean):
     for user, item in enumerate(["item 1", "item 2", "item 2", "item 2", "item 3"]):
         clean.apply(ratings(str(user), [item]), 2)
     assert clean.compute_rows("together", 1).item_hashes == [item_hash("item 2")]
@@ -72,7 +78,7 @@ def test_under_endless_load_the_oldest_change_is_told_truly_and_keeps_moving(cle
         clean.apply(ratings(f"user {position}", items), position)
         for item in items:
             waiting.setdefault(item_hash(item), position)
-        assert clean.stale.oldest(measure) == min(waiting.values()) >= position - 2 * len(ITEMS)
+        assert clean.stale.oldest(measure) == min(waiting.values()) >= position - len(ITEMS)
         for row in clean.compute_rows(measure, 1).item_hashes:
             del waiting[row]
 

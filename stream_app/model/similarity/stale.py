@@ -55,7 +55,7 @@ class Stale(Native):
         self.notes = _Notes()
         self.noted_users, self.resized_items, self.waiting = SlotSet(), SlotSet(), SlotSet()
         self.noted_since = self.waiting_since = NEVER
-        # The rest of the current round, and for each place in it the oldest change from there on.
+        # The rest of the current round, and each row's oldest change as it stood when the round began.
         self._round = np.empty(0, np.int32)
         self._round_since = np.array([NEVER])
 
@@ -93,7 +93,8 @@ class Stale(Native):
     def take(self, model: "Model", limit: int) -> np.ndarray:
         """Up to `limit` stale rows, now counted as clean.
 
-        Rows go in rounds, the most changed first. One that turns stale waits for the next, so none starves.
+        Rows go in the order in which they turned stale, so none waits longer than one round of them all.
+        Of those that did so together, the most changed go first.
         """
         expand_notes(self, model)
         taken = self._take_from_round(limit)
@@ -108,9 +109,8 @@ class Stale(Native):
         return rows[: take_stale(self, rows, len(rows))]
 
     def _next_round(self, rows: np.ndarray) -> None:
-        self._round = rows[np.argsort(-self.rows["changes"][rows], kind="stable")]
-        since = np.append(self.rows["since"][self._round], NEVER)
-        self._round_since = np.minimum.accumulate(since[::-1])[::-1]
+        self._round = rows[np.lexsort((-self.rows["changes"][rows], self.rows["since"][rows]))]
+        self._round_since = np.append(self.rows["since"][self._round], NEVER)
         self.waiting.holds[self.waiting.slots[: self.waiting.count]] = False
         self.waiting.count, self.waiting_since = 0, NEVER
 
