@@ -15,8 +15,8 @@ from stream_app.settings import Settings
 from stream_app.store.connection import Connection
 from stream_app.store.log import Follower, LogBroken
 from stream_app.store.overview import open_namespace, read_overview
-from stream_app.store.rows import read_rows, scan_rows
-from stream_app.store.snapshot import scan_changes
+from stream_app.store.rows import read_rows, scan_row_owners, scan_rows
+from stream_app.store.snapshot import read_ahead, scan_changes
 
 log = logging.getLogger(__name__)
 
@@ -93,13 +93,14 @@ class Replica:
         settings = self._settings.changed(scale=self._scale)
         snapshot = Snapshot(settings, Follower(self._redis, start.head), start.bookmarks, self._keeps_rows)
 
-        async for changes in scan_changes(self._redis):
+        async for changes in read_ahead(scan_changes(self._redis)):
             snapshot.model.apply(changes, start.head)
         for measure in MEASURES:
-            async for item_hashes, packed in scan_rows(self._redis, measure):
-                if self._keeps_rows:
-                    snapshot.model.put_rows(measure, Rows(item_hashes, packed))
-                else:
+            if self._keeps_rows:
+                async for rows in scan_rows(self._redis, measure):
+                    snapshot.model.put_rows(measure, Rows(*rows))
+            else:
+                async for item_hashes in scan_row_owners(self._redis, measure):
                     snapshot.model.meet(item_hashes)
 
         # What the scan saw of later changes is consistent only once the log has been replayed past its end.

@@ -23,6 +23,11 @@ class Users(Native):
         self._erasure_times: dict[str, int] = {}
         self._free_slots: list[int] = []
 
+    def meet(self, user_ids: list[str]) -> None:
+        """Give a slot to each id that has none."""
+        for user_id in dict.fromkeys(user_ids):
+            self.slot_of(user_id)
+
     def slot_of(self, user_id: str) -> int:
         """The user's slot, which is made if need be."""
         if (slot := self.slots.get(user_id)) is not None:

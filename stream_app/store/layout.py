@@ -44,3 +44,6 @@ class Keys:
 
     def rows(self, measure: str) -> str:
         return f"{self.prefix}rows:{measure}"
+
+    def row_positions(self, measure: str) -> str:
+        return f"{self.prefix}row-positions:{measure}"

@@ -30,3 +30,9 @@ async def read_rows(redis: Connection, measure: str, item_hashes: Sequence[int])
 async def scan_rows(redis: Connection, measure: str) -> AsyncIterator[PackedRows]:
     async for stored in scan_hash(redis, redis.keys.rows(measure)):
         yield [ITEM_HASH.unpack(field)[0] for field in stored], list(stored.values())
+
+
+async def scan_row_owners(redis: Connection, measure: str) -> AsyncIterator[list[int]]:
+    """The hashes of the items that have a stored row, even an empty one."""
+    async for stored in scan_hash(redis, redis.keys.row_positions(measure)):
+        yield [ITEM_HASH.unpack(field)[0] for field in stored]

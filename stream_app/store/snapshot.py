@@ -1,8 +1,9 @@
 """Reading what Redis holds, a piece at a time, while it goes on changing."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from itertools import chain, repeat
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
@@ -13,7 +14,23 @@ from stream_app.store.layout import FACT_FIELDS, OPINION, STAMP
 
 # Small enough that Redis, which serves one command at a time, stays responsive.
 _PAGE = 500
-_OPINIONS_AT_ONCE = 50_000
+_OPINIONS_AT_ONCE = 20_000
+# Time enough to get the next page's commands under way.
+_HEAD_START = 0.001
+
+Page = TypeVar("Page")
+
+
+async def read_ahead(pages: AsyncIterator[Page]) -> AsyncIterator[Page]:
+    """Have Redis gather each page while the caller works on the one before."""
+    reading = asyncio.ensure_future(anext(pages, None))
+    try:
+        while (page := await reading) is not None:
+            reading = asyncio.ensure_future(anext(pages, None))
+            await asyncio.wait([reading], timeout=_HEAD_START)
+            yield page
+    finally:
+        reading.cancel()
 
 
 async def scan_changes(redis: Connection) -> AsyncIterator[Changes]:
