@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from stream_app import messages
 from stream_app.changes import ChangeBuilder, Changes, now, rfc3339
-from stream_app.messages import Event, Recommendation, Reply, Request, build
+from stream_app.messages import Event, Recommendation, Reply, Request, build, id_text
 from stream_app.model.browsing import newest_time
 from stream_app.model.model import Model
 from stream_app.model.similarity import MEASURES, PAPER, SHARDS
@@ -43,7 +43,10 @@ class Recommender(Verbs[None, Reply]):
         self._lock = Lock()
 
     def recommend(self, user_id: str | int | None = None, **fields: Unpack[RequestFields]) -> Reply:
-        query = query_of(build({"request_id": "", "user_id": user_id, **fields}, Request), ALGORITHMS)
+        if fields or type(user_id) is not str:
+            query = query_of(build({"request_id": "", "user_id": user_id, **fields}, Request), ALGORITHMS)
+        else:
+            query = Query(id_text(user_id, "user_id"))
         return Reply("", query.user_id, query.algorithm, True, self.rank(query))
 
     def erase(self, user_id: str | int, *, timestamp: When = None) -> None:

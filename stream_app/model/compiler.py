@@ -18,7 +18,7 @@ _SOURCES = sorted([*_PACKAGE.glob("model/**/*.py"), *_PACKAGE.glob("ranking/**/*
 _SOURCE_STAMP = xxhash.xxh3_64_hexdigest(b"".join(path.read_bytes() for path in _SOURCES))
 # Loops make no arrays of their own, so they need no reference counts.
 _jit: Any = partial(numba.njit, _nrt=False, no_cfunc_wrapper=True, error_model="numpy")
-_intrinsic: Any = numba.extending.intrinsic
+intrinsic: Any = numba.extending.intrinsic
 
 
 def compiled(function: Callable[..., Any]) -> Any:
@@ -61,7 +61,7 @@ def build_array(context: Any, builder: Any, kind: types.MemoryView, address: Any
     return array._getvalue()
 
 
-@_intrinsic
+@intrinsic
 def array_at(typing: Any, address: Any, length: Any, like: Any) -> Any:
     """The memory at an address, as an array of the same type as `like`."""
 
@@ -71,7 +71,7 @@ def array_at(typing: Any, address: Any, length: Any, like: Any) -> Any:
     return like(types.int64, types.int64, like), generate
 
 
-@_intrinsic
+@intrinsic
 def prefetch(typing: Any, address: Any) -> Any:
     """Start to bring the memory at an address into the processor's cache."""
 
@@ -84,7 +84,7 @@ def prefetch(typing: Any, address: Any) -> Any:
     return types.void(types.int64), generate
 
 
-@_intrinsic
+@intrinsic
 def _address_of(typing: Any, array: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.ptrtoint(context.make_array(array)(context, builder, arguments[0]).data, WORD)

@@ -66,6 +66,8 @@ class Model(Native):
         self.measures: dict[str, Measure] = {"together": self.together, "urpa": self.urpa, PAPER: self.paper}
         # Without a cycle, a model that is replaced gives its memory back at once.
         self.stale = StaleRows(weakref.proxy(self), {name: self.measures[name].stale for name in MEASURES})
+        # Goes up whenever items, shelves or categories may have been added.
+        self.revision = 0
         self._capacity = (0, 0)
 
     def apply(self, changes: Changes, position: int = 0) -> None:
@@ -117,20 +119,22 @@ class Model(Native):
 
     def _columns(self, opinions: Opinions) -> np.ndarray:
         """The users' slots, the items' slots, the times and the kinds, end to end."""
-        user_slots = list(map(self.users.slots.get, opinions.user_ids))
-        item_slots = list(map(self.items.slots.get, opinions.item_ids))
-        if None in user_slots:
-            user_slots = list(map(self.users.slot_of, opinions.user_ids))
-            self._fit()
-        if None in item_slots:
-            self.items.meet(opinions.item_ids)
-            item_slots = list(map(self.items.slots.get, opinions.item_ids))
-            self._fit()
+        user_slots = self._slots(self.users, opinions.user_ids)
+        item_slots = self._slots(self.items, opinions.item_ids)
         cells = chain(user_slots, item_slots, opinions.times, opinions.kinds)
         return np.fromiter(cells, np.int64, 4 * len(user_slots))
 
+    def _slots(self, register: Users | Items, ids: list[str]) -> list[int]:
+        try:
+            return list(map(register.slots.__getitem__, ids))
+        except KeyError:
+            register.meet(ids)
+            self._fit()
+            return list(map(register.slots.__getitem__, ids))
+
     def _fit(self) -> None:
         """Lengthen every column to match the users' and the items' own."""
+        self.revision += 1
         user_hashes, item_hashes = self.users.hashes, self.items.hashes
         if self._capacity != (len(user_hashes), len(item_hashes)):
             users, items = self._capacity = len(user_hashes), len(item_hashes)

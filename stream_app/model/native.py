@@ -5,6 +5,8 @@ that many arguments, and counting references to them, than it spends making a li
 """
 
 import inspect
+from collections.abc import Callable
+from functools import cache
 from typing import Any, ClassVar
 
 import numba
@@ -89,6 +91,17 @@ class Native:
                 setattr(self, name, new)
 
 
+@cache
+def direct(loop: Any) -> Callable[..., Any]:
+    """A compiled loop that takes only `Native` objects, ints and bools, with its types settled beforehand.
+
+    numba would look them up at each call, which takes as long as a tenth of a list.
+    """
+    plain = {int: types.int64, bool: types.boolean}
+    kinds = [parameter.annotation for parameter in inspect.signature(loop.py_func).parameters.values()]
+    return loop.compile(tuple(plain.get(kind) or kind._numba_type_ for kind in kinds))
+
+
 def _aligned_zeros(length: int, dtype: np.dtype) -> np.ndarray:
     """These start on a cache line, so that no small record straddles two."""
     memory = np.zeros(length * dtype.itemsize + CACHE_LINE, np.uint8)
@@ -101,10 +114,12 @@ def _view(dtype: types.Type) -> types.MemoryView:
 
 
 def _number(word: int, kind: type) -> property:
-    words = "_ints" if kind is int else "_floats"
+    if kind is int:
+        return property(
+            lambda self: self._ints[word], lambda self, new: self._ints.__setitem__(word, int(new))
+        )
     return property(
-        lambda self: getattr(self, words)[word],
-        lambda self, value: getattr(self, words).__setitem__(word, kind(value)),
+        lambda self: self._floats[word], lambda self, new: self._floats.__setitem__(word, float(new))
     )
 
 

@@ -5,6 +5,7 @@ from math import isnan
 import numpy as np
 
 from stream_app.messages import Reason, Recommendation
+from stream_app.model.native import direct
 from stream_app.query import Query
 from stream_app.ranking import reasons, urpa
 from stream_app.ranking.blend import Blend, fill_signals, rank_blend
@@ -22,6 +23,9 @@ class Algorithms:
         self._blend, self._popcs = Blend(settings), PopCs(settings)
         self._predictor = urpa.Predictor(settings)
         self._paper_version = 0
+        self._ids, self._titles = self._model.items.ids, self._model.items.titles
+        # Single numbers come out of a memory view faster than out of an array.
+        self._items, self._scores = listing.items.data, listing.item_scores.data
 
     def fit(self, items: int, shelves: int, nodes: int) -> None:
         self._blend.fit(items, shelves, nodes)
@@ -29,7 +33,7 @@ class Algorithms:
         self._predictor.fit(items)
 
     def signals(self) -> tuple[list[str], np.ndarray, str]:
-        rank_blend(self._blend, self._listing, True)
+        direct(rank_blend)(self._blend, self._listing, True)
         matrix = np.empty((self._listing.count, len(SIGNALS)))
         fill_signals(self._blend, self._listing, matrix)
         item_ids = [item.item_id for item in self._read("blend", 0)]
@@ -37,7 +41,7 @@ class Algorithms:
 
     def blend(self, query: Query, start: int) -> list[Recommendation]:
         with_prior = query.algorithm == "blend"
-        rank_blend(self._blend, self._listing, with_prior)
+        direct(rank_blend)(self._blend, self._listing, with_prior)
         items = self._read(query.algorithm, start)
         if query.explain:
             _explain(items, reasons.explain_blend(self._blend, self._listing, with_prior)[start:])
@@ -98,11 +102,10 @@ class Algorithms:
         return items
 
     def _read(self, source: str, start: int) -> list[Recommendation]:
-        listing, ids, titles = self._listing, self._model.items.ids, self._model.items.titles
-        end = listing.count
+        ids, titles, items, scores = self._ids, self._titles, self._items, self._scores
         return [
-            Recommendation(ids[item], score, source, titles[item])
-            for item, score in zip(listing.items[start:end].tolist(), listing.item_scores[start:end].tolist())  # noqa: B905
+            Recommendation(ids[item := items[place]], scores[place], source, titles[item])
+            for place in range(start, self._listing.count)
         ]
 
 

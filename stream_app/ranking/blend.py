@@ -13,30 +13,31 @@ from stream_app.changes import SECOND
 from stream_app.model.best import could_enter
 from stream_app.model.compiler import compiled, fetch_cell, first, inline, inner, prefetch
 from stream_app.model.lists import cells
+from stream_app.model.masks import SPAN, at_least, bit_count, pop_lowest
 from stream_app.model.native import Native, column, record
 from stream_app.model.timelines import ROLE, time_of
-from stream_app.ranking.filters import is_eligible, is_open
+from stream_app.ranking.filters import is_eligible, open_in
 from stream_app.ranking.listing import Listing, end_round, placed, propose, rounded, start_round
 from stream_app.ranking.nearness import (
     JUST_NOW,
     LATELY,
+    MARGIN,
     TITLE,
     Nearness,
-    add_bounds,
     measure,
     met_items,
     ratios,
+    set_bounds,
 )
 from stream_app.ranking.penalty import row_penalty, shelf_penalty, spread
 from stream_app.ranking.prior import POPULAR, item_signals
 from stream_app.ranking.settings import SIGNALS, RankingSettings
 from stream_app.ranking.sources import listed, pull
-from stream_app.ranking.standings import Standing
+from stream_app.ranking.standings import ACTIVE, AISLE, AWAY, Standing, aisle_count, stocked_shelves
 from stream_app.ranking.vectors import Vector, add_concepts, clear, complete, dot
 
 CONCEPTS = SIGNALS.index("concepts")
-# Covers the rounding of a bound to single precision.
-_MARGIN = 1e-5
+_STEP = 0.4
 
 
 class Blend(Native):
@@ -49,8 +50,6 @@ class Blend(Native):
     is_active: int
     with_prior: int
     most_from_concepts: float
-    # For each item that is near, the most that it could score, concepts aside.
-    bounds: np.ndarray = column("f4")
     chosen: np.ndarray = column("u4")
     # What an item's categories add to its score, worked out once a request for each shelf that needs it.
     shelves: np.ndarray = column(record(turn="i8", score="f8"))
@@ -68,7 +67,7 @@ class Blend(Native):
     def fit(self, items: int, shelves: int, nodes: int) -> None:
         self.nearness.fit(items)
         self.user.fit(nodes)
-        self.reserve(items + 1, "bounds", "chosen")
+        self.reserve(items + 1, "chosen")
         self.reserve(shelves, "shelves")
 
 
@@ -82,7 +81,7 @@ def rank_blend(blend: Blend, listing: Listing, with_prior: bool) -> None:
     _fetch_sources(listing)
     spread(listing.penalty, listing.model, listing.marks, listing.mean)
     _describe_user(blend, listing)
-    measure(blend.nearness, listing)
+    measure(blend.nearness, listing, ACTIVE if blend.is_active else AWAY)
     start_round(listing)
     priors = standings.active_priors if blend.is_active else standings.away_priors
     _propose_near_items(blend, listing, priors)
@@ -115,7 +114,7 @@ def _describe_user(blend: Blend, listing: Listing) -> None:
         concepts = cells(shelves.concepts, shelves.of_item[source.item])
         add_concepts(blend.user, concepts, pull(model, source) * blend.concept_decays[age])
     complete(blend.user, listing.interests)
-    blend.most_from_concepts = _MARGIN + (
+    blend.most_from_concepts = MARGIN + (
         weights_of(blend, listing)[CONCEPTS] if blend.user.nodes.count else 0
     )
 
@@ -132,49 +131,49 @@ def _shelf_score(blend: Blend, listing: Listing, shelf: int) -> float:
 
 @inner
 def _propose_near_items(blend: Blend, listing: Listing, priors: Standing) -> None:
-    met, best, with_prior, values = met_items(blend.nearness), listing.best, blend.with_prior, priors.values
-    bounds, top = first(blend.bounds, len(met)), -np.inf
-    for index in range(len(met)):
-        bounds[index] = values[met[index]] * (1 + _MARGIN) if with_prior else 0.0
-    add_bounds(blend.nearness, weights_of(blend, listing), bounds)
-    for index in range(len(met)):
-        if bounds[index] > top and is_eligible(listing.sieve, met[index]):
-            top = bounds[index]
+    nearness, best = blend.nearness, listing.best
+    met, bounds = met_items(nearness), nearness.bounds
     # The likeliest go first. They raise the bar, so that most of the rest need no second look.
-    ceiling = top
-    for floor in (top - 1, top - 2, -np.inf):
-        least = max(floor, best.bar - blend.most_from_concepts)
-        for index in _between(blend, listing, least, ceiling):
-            if bounds[index] + blend.most_from_concepts >= best.bar:
-                _propose_near_item(blend, listing, priors, met[index], bounds[index])
-        if least > floor:
-            return
-        ceiling = floor
+    floor = set_bounds(nearness, weights_of(blend, listing), blend.with_prior) - 2 * _STEP
+    while floor > 0 and _count_from(nearness, floor) < best.limit:
+        floor -= max(_STEP, floor / 16)
+    for index in _between(blend, listing, floor, np.inf):
+        _propose_near_item(blend, listing, priors, met[index], bounds[index])
+    for index in _between(blend, listing, best.bar - blend.most_from_concepts, floor):
+        _propose_near_item(blend, listing, priors, met[index], bounds[index])
+
+
+@inline
+def _count_from(nearness: Nearness, least: float) -> int:
+    count = 0
+    for start in range(0, nearness.met_count, SPAN):
+        count += bit_count(at_least(nearness.bounds, start, least))
+    return count
 
 
 @inner
 def _between(blend: Blend, listing: Listing, low: float, high: float) -> np.ndarray:
     """The places of the near items whose bounds lie in a range. What scoring them will read is fetched."""
-    met, bounds, chosen, count = met_items(blend.nearness), blend.bounds, blend.chosen, 0
-    for index in range(len(met)):
-        chosen[np.uint64(count)] = index
-        count += (bounds[index] > low) & (bounds[index] <= high)
-    shelves = listing.model.items.shelves
+    met, bounds, chosen, count = met_items(blend.nearness), blend.nearness.bounds, blend.chosen, 0
+    shelves, states = listing.model.items.shelves, listing.standings.items
+    for start in range(0, len(met), SPAN):
+        mask = at_least(bounds, start, low) & ~at_least(bounds, start, high)
+        while mask:
+            place, mask = pop_lowest(mask)
+            chosen[count] = start + place
+            count += 1
     for index in first(chosen, count):
-        shelf = listing.standings.items[met[index]].shelf
+        shelf = states[met[index]].shelf
         prefetch(shelves.concepts.heads[shelf].address)
         fetch_cell(blend.shelves, shelf)
-        fetch_cell(listing.sieve.barred, met[index])
     return first(chosen, count)
 
 
-@inner
+@inline
 def _propose_near_item(blend: Blend, listing: Listing, priors: Standing, item: int, bound: float) -> None:
-    if not is_eligible(listing.sieve, item):
-        return
     score = _shelf_score(blend, listing, listing.standings.items[item].shelf)
-    score -= blend.penalty_factor * row_penalty(listing.penalty, listing.model, item)
-    if bound + score + _MARGIN >= listing.best.bar:
+    if bound + score + MARGIN >= listing.best.bar and is_eligible(listing.sieve, item):
+        score -= blend.penalty_factor * row_penalty(listing.penalty, listing.model, item)
         weights, (just_now, lately, title) = weights_of(blend, listing), ratios(blend.nearness, listing, item)
         score += weights[JUST_NOW] * np.log(1 + just_now) + weights[LATELY] * np.log(1 + lately)
         score += weights[TITLE] * np.log(1 + title) if title else 0.0
@@ -185,22 +184,25 @@ def _propose_near_item(blend: Blend, listing: Listing, priors: Standing, item: i
 
 @inner
 def _propose_other_items(blend: Blend, listing: Listing, priors: Standing) -> None:
-    shelves, best, with_prior = listing.model.items.shelves, listing.best, blend.with_prior
-    peaks, least = first(priors.peaks, shelves.count), best.bar - blend.most_from_concepts
-    for shelf in range(len(peaks)):
-        peak = peaks[shelf] if with_prior else 0.0
-        if peak >= least and is_open(listing.sieve, shelf):
-            base = _shelf_score(blend, listing, shelf)
+    best, with_prior = listing.best, blend.with_prior
+    for aisle in range(aisle_count(listing.model.items.shelves)):
+        least = best.bar - blend.most_from_concepts
+        if (priors.aisle_peaks[aisle] if with_prior else 0.0) < least:
+            continue
+        mask = stocked_shelves(priors, aisle, least) & open_in(listing.sieve, aisle)
+        while mask:
+            place, mask = pop_lowest(mask)
+            shelf = aisle * AISLE + place
+            base, peak = _shelf_score(blend, listing, shelf), priors.peaks[shelf] if with_prior else 0.0
             if could_enter(best, rounded(base + peak), listing.standings.popularity.peaks[shelf]):
                 _propose_shelf(blend, listing, priors, shelf, base)
-                least = best.bar - blend.most_from_concepts
 
 
 @inner
 def _propose_shelf(blend: Blend, listing: Listing, priors: Standing, shelf: int, base: float) -> None:
     for item in cells(listing.model.items.shelves.items, shelf):
         prior = priors.values[item] if blend.with_prior else 0.0
-        has_chance = base + prior + _MARGIN >= listing.best.bar
+        has_chance = base + prior + MARGIN >= listing.best.bar
         if has_chance and not blend.nearness.sums[item].is_met and is_eligible(listing.sieve, item):
             penalty = blend.penalty_factor * row_penalty(listing.penalty, listing.model, item)
             propose(listing, listing.best, item, rounded(base - penalty + prior))

@@ -5,11 +5,12 @@ Nothing is cleared between requests: an item is barred or chosen by stamping it 
 
 import numpy as np
 
-from stream_app.model.compiler import compiled, inline, inner
+from stream_app.model.compiler import compiled, first, inline, inner
 from stream_app.model.lists import cells
+from stream_app.model.masks import at_least
 from stream_app.model.native import Native, column
 from stream_app.model.shelves import Shelves
-from stream_app.ranking.standings import Standings
+from stream_app.ranking.standings import AISLE, Standings
 
 
 class Filter(Native):
@@ -19,28 +20,39 @@ class Filter(Native):
     shelves: Shelves
     turn: int
     barred: np.ndarray = column("i8")
+    hidden: np.ndarray = column("u4")
+    hidden_count: int
     # With candidates, the stamp in `chosen` that they carry; otherwise 0.
     choice: int
     choices_made: int
     chosen: np.ndarray = column("i8")
     closes_shelves: int
-    open_shelves: np.ndarray = column("?")
+    open_shelves: np.ndarray = column("u1")
     is_under: np.ndarray = column("?")
 
     def fit(self, items: int, shelves: int) -> None:
         self.reserve(items, "barred", "chosen")
-        self.reserve(shelves, "open_shelves", "is_under")
+        # An item can be hidden twice: as a seed, and from the history.
+        self.reserve(2 * items, "hidden")
+        self.reserve(shelves + AISLE, "open_shelves", "is_under")
 
 
 @inline
 def next_turn(sieve: Filter) -> None:
     sieve.turn += 2
-    sieve.choice = sieve.closes_shelves = 0
+    sieve.choice = sieve.closes_shelves = sieve.hidden_count = 0
 
 
 @inline
 def hide(sieve: Filter, item: int) -> None:
     sieve.barred[item] = sieve.turn
+    sieve.hidden[sieve.hidden_count] = item
+    sieve.hidden_count += 1
+
+
+@inline
+def hidden_items(sieve: Filter) -> np.ndarray:
+    return first(sieve.hidden, sieve.hidden_count)
 
 
 @inline
@@ -60,10 +72,16 @@ def is_open(sieve: Filter, shelf: int) -> bool:
 
 
 @inline
+def open_in(sieve: Filter, aisle: int) -> int:
+    """A mask of the aisle's open shelves."""
+    return at_least(sieve.open_shelves, aisle * AISLE, 1) if sieve.closes_shelves else -1
+
+
+@inline
 def is_eligible(sieve: Filter, item: int) -> bool:
     state = sieve.standings.items[item]
     return (
-        state.listed
+        state.rarity > 0
         and sieve.barred[item] < sieve.turn
         and (sieve.choice == 0 or sieve.chosen[item] == sieve.choice)
         and is_open(sieve, state.shelf)

@@ -13,7 +13,7 @@ from stream_app.model.values import mean_rating
 from stream_app.ranking.filters import Filter, hide, is_hidden, next_turn
 from stream_app.ranking.penalty import Penalty
 from stream_app.ranking.settings import RankingSettings
-from stream_app.ranking.sources import Sources, add_source, gather
+from stream_app.ranking.sources import Sources, add_source, any_stale, gather
 from stream_app.ranking.standings import Standings, catch_up
 from stream_app.ranking.vectors import Interests
 
@@ -29,6 +29,7 @@ class Listing(Native):
     penalty: Penalty
     best: Best
 
+    seeds: np.ndarray = column("i4")
     tastes: Sources
     scores: Sources
     marks: Sources
@@ -62,23 +63,38 @@ class Listing(Native):
 
 
 @compiled
-def begin(listing: Listing, user: int, seeds: np.ndarray, reads: int, depth: int, wanted: int) -> None:
-    """Start a list of `wanted` items, from at most `depth` of the user's tastes."""
+def begin(listing: Listing, user: int, reads: int, depth: int, wanted: int) -> bool:
+    """Start a list of `wanted` items, from the seeds and at most `depth` of the user's tastes.
+
+    False if this process knows of no stale row among those that the list could read.
+    """
     model, sieve, window = listing.model, listing.sieve, listing.model.histories.window
     if listing.standings.journalled != model.items.journalled:
         catch_up(listing.standings, model)
     next_turn(sieve)
     listing.wanted = wanted
     listing.count = listing.tastes.count = listing.scores.count = listing.marks.count = 0
-    for place in range(len(seeds) - 1, -1, -1):
-        seed = seeds[place]
+    for place in range(len(listing.seeds) - 1, -1, -1):
+        seed = listing.seeds[place]
         if is_known(model.items.sums[seed]) and not is_hidden(sieve, seed):
             hide(sieve, seed)
             add_source(listing.tastes, seed, 0, model.units.high, depth)
             add_source(listing.scores, seed, 0, model.units.high, window)
-    if user == VISITOR:
-        listing.mean = (model.units.low + model.units.high) / 2
-        return
+    listing.mean = (model.units.low + model.units.high) / 2
+    if user != VISITOR:
+        _read_user(listing, user, reads, depth)
+    together, urpa = model.together.stale, model.urpa.stale
+    return (
+        any_stale(together, listing.tastes)
+        or any_stale(together, listing.marks)
+        or any_stale(urpa, listing.marks)
+        or (reads & READS_SCORES != 0 and any_stale(urpa, listing.scores))
+    )
+
+
+@inline
+def _read_user(listing: Listing, user: int, reads: int, depth: int) -> None:
+    model, sieve, window = listing.model, listing.sieve, listing.model.histories.window
     sums, history = model.users.sums[user], in_time_order(model.histories, user)
     listing.mean = mean_rating(model.units, sums)
     if reads & READS_TASTES:

@@ -8,13 +8,16 @@ import numpy as np
 
 from stream_app.model.compiler import first, inline, inner, prefetch
 from stream_app.model.lists import cells
+from stream_app.model.masks import SPAN
 from stream_app.model.native import Native, column, record
-from stream_app.ranking.filters import is_hidden
+from stream_app.ranking.filters import hidden_items
 from stream_app.ranking.listing import Listing
 from stream_app.ranking.settings import SIGNALS, BlendSettings
 from stream_app.ranking.sources import fetch_rows_ahead, pull
 
 JUST_NOW, LATELY, TITLE = map(SIGNALS.index, ("just_now", "lately", "title"))
+# Covers the rounding of a bound to single precision.
+MARGIN = 1e-5
 
 
 class Nearness(Native):
@@ -33,6 +36,8 @@ class Nearness(Native):
     just_now: np.ndarray = column("f4")
     lately: np.ndarray = column("f4")
     words: np.ndarray = column("f4")
+    # For each item met, the most that it could score, concepts aside.
+    bounds: np.ndarray = column("f4")
     just_now_scale: float
     lately_scale: float
 
@@ -44,6 +49,7 @@ class Nearness(Native):
 
     def fit(self, items: int) -> None:
         self.reserve(items + 1, "sums", "met", "just_now", "lately", "words")
+        self.reserve(items + SPAN, "bounds")
 
 
 @inline
@@ -61,7 +67,7 @@ def forget(nearness: Nearness) -> None:
 
 
 @inner
-def measure(nearness: Nearness, listing: Listing) -> None:
+def measure(nearness: Nearness, listing: Listing, which_prior: int) -> None:
     index = listing.model.items.title_index
     for age in range(min(listing.tastes.count, nearness.recent_titles)):
         for word in cells(index.words_of_item, listing.tastes.entries[age].item):
@@ -70,7 +76,7 @@ def measure(nearness: Nearness, listing: Listing) -> None:
     for age in range(listing.tastes.count):
         fetch_rows_ahead(listing.model.together.rows, listing.tastes, age)
         add_taste(nearness, listing, age)
-    _scale(nearness, listing)
+    _scale(nearness, listing, which_prior)
 
 
 @inline
@@ -107,26 +113,34 @@ def add_taste(nearness: Nearness, listing: Listing, age: int) -> None:
 
 
 @inner
-def _scale(nearness: Nearness, listing: Listing) -> None:
+def _scale(nearness: Nearness, listing: Listing, which_prior: int) -> None:
     """Measure near against the nearest item that the user could be shown, whatever the request's filters."""
-    all_sums, rarities, met = nearness.sums, listing.standings.rarities, met_items(nearness)
-    just_now, lately, words = nearness.just_now, nearness.lately, nearness.words
-    top_just_now = top_lately = np.float32(0)
+    all_sums, states, met = nearness.sums, listing.standings.items, met_items(nearness)
+    for item in hidden_items(listing.sieve):
+        all_sums[item].just_now = all_sums[item].lately = all_sums[item].words = 0
+    just_now, lately, words, bounds = nearness.just_now, nearness.lately, nearness.words, nearness.bounds
     for index in range(len(met)):
-        item = met[index]
-        sums, rarity = all_sums[item], rarities[item]
-        near_now, near_lately = sums.just_now * rarity, sums.lately * rarity
-        just_now[index], lately[index], words[index] = near_now, near_lately, sums.words
-        if (near_now > top_just_now) | (near_lately > top_lately) and not is_hidden(listing.sieve, item):
-            top_just_now, top_lately = max(top_just_now, near_now), max(top_lately, near_lately)
+        sums, state = all_sums[met[index]], states[met[index]]
+        just_now[index], lately[index] = sums.just_now * state.rarity, sums.lately * state.rarity
+        words[index], bounds[index] = sums.words, state.priors[np.uint64(which_prior)]
+    top_just_now, top_lately = _largest(first(just_now, len(met))), _largest(first(lately, len(met)))
     nearness.just_now_scale = 1 / (nearness.near_floor * float(top_just_now)) if top_just_now > 1e-30 else 0.0
     nearness.lately_scale = 1 / (nearness.near_floor * float(top_lately)) if top_lately > 1e-30 else 0.0
 
 
 @inline
+def _largest(values: np.ndarray) -> np.float32:
+    """At least 0. As whole numbers, floats keep their order and are compared many at a time."""
+    top = np.int32(0)
+    for index in range(len(values)):
+        top = max(top, np.float32(values[index]).view(np.int32))
+    return np.int32(top).view(np.float32)
+
+
+@inline
 def ratios(nearness: Nearness, listing: Listing, item: int) -> tuple[float, float, float]:
     """The signals `just_now`, `lately` and `title` are each ln(1 + one of these)."""
-    sums, rarity = nearness.sums[item], listing.standings.rarities[item]
+    sums, rarity = nearness.sums[item], listing.standings.items[item].rarity
     return (
         sums.just_now * rarity * nearness.just_now_scale,
         sums.lately * rarity * nearness.lately_scale,
@@ -142,15 +156,20 @@ def _log1p_at_most(ratio: np.float32) -> np.float32:
 
 
 @inner
-def add_bounds(nearness: Nearness, weights: np.ndarray, bounds: np.ndarray) -> None:
-    """For each item met, add a little more than its three signals add to its score."""
-    just_now, lately, words = nearness.just_now, nearness.lately, nearness.words
+def set_bounds(nearness: Nearness, weights: np.ndarray, with_prior: bool) -> np.float32:
+    """Add to each item's prior a little more than its three signals add. Returns the highest bound."""
+    just_now, lately, words, bounds = nearness.just_now, nearness.lately, nearness.words, nearness.bounds
+    prior_weight = np.float32(1 + MARGIN if with_prior else 0)
     now_weight, now_scale = np.float32(weights[JUST_NOW]), np.float32(nearness.just_now_scale)
     lately_weight, lately_scale = np.float32(weights[LATELY]), np.float32(nearness.lately_scale)
     title_weight, title_scale = np.float32(weights[TITLE]), np.float32(1 / nearness.title_floor)
     for index in range(nearness.met_count):
-        bounds[index] += (
-            now_weight * _log1p_at_most(just_now[index] * now_scale)
+        bounds[index] = (
+            prior_weight * max(bounds[index], np.float32(0))
+            + now_weight * _log1p_at_most(just_now[index] * now_scale)
             + lately_weight * _log1p_at_most(lately[index] * lately_scale)
             + title_weight * _log1p_at_most(words[index] * title_scale)
         )
+    for index in range(nearness.met_count, nearness.met_count + SPAN):
+        bounds[index] = np.nan
+    return _largest(first(bounds, nearness.met_count))

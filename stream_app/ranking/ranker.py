@@ -7,6 +7,7 @@ import numpy as np
 
 from stream_app.messages import Path, Recommendation
 from stream_app.model.model import Model
+from stream_app.model.native import direct
 from stream_app.model.similarity import PAPER
 from stream_app.query import Query
 from stream_app.ranking import filters
@@ -14,8 +15,6 @@ from stream_app.ranking.algorithms import Algorithms
 from stream_app.ranking.listing import READS_MARKS, READS_SCORES, READS_TASTES, VISITOR, Listing, begin
 from stream_app.ranking.settings import RankingSettings
 from stream_app.ranking.sources import any_stale
-
-_NO_ITEMS = np.empty(0, np.int32)
 
 # Finishes a list that has been begun, and returns the whole of it from the query's offset on.
 Algorithm = Callable[[Query, int], list[Recommendation]]
@@ -32,7 +31,9 @@ class Ranker:
         self._model = model
         self._listing = Listing(model, settings)
         self._steps = steps = Algorithms(self._listing, settings)
+        self._fitted_at = -1
         self._layout = (-1, -1, -1)
+        self._has_seeds = False
         window = settings.max_history
         recent = min(settings.blend.recent, window)
         # Each algorithm, what it reads of a user, and how many of their tastes.
@@ -47,8 +48,11 @@ class Ranker:
         }
 
     def rank(self, query: Query) -> list[Recommendation]:
-        algorithm, listing = self._algorithms[query.algorithm][0], self._listing
-        wanted = query.offset + query.n
+        algorithm, listing, wanted = (
+            self._algorithms[query.algorithm][0],
+            self._listing,
+            query.offset + query.n,
+        )
         interests = self._begin(query, wanted)
         if not interests or listing.tastes.count:
             return algorithm(query, query.offset)
@@ -69,12 +73,16 @@ class Ranker:
     def _begin(self, query: Query, wanted: int) -> Sequence[Path]:
         """Read the user and set the filters. Returns the interests that count."""
         model, listing = self._model, self._listing
-        self._fit()
+        if self._fitted_at != model.revision:
+            self._fit()
         _, reads, depth = self._algorithms[query.algorithm]
         user = model.users.slots.get(query.user_id or "", VISITOR)
-        seeds = self._slots(query.seed_items) if query.seed_items else _NO_ITEMS
-        begin(listing, user, seeds, reads, depth, wanted)
-        interests = [*query.interests, *model.users.interests_of(user)] if reads & READS_TASTES else []
+        if query.seed_items or self._has_seeds:
+            listing.seeds, self._has_seeds = self._slots(query.seed_items), bool(query.seed_items)
+        may_be_stale = direct(begin)(listing, user, reads, depth, wanted)
+        interests: Sequence[Path] = ()
+        if (query.interests or user in model.users.interests) and reads & READS_TASTES:
+            interests = [*query.interests, *model.users.interests_of(user)]
         if interests or listing.interests.paths:
             listing.interests.state(interests, model.items.shelves)
         if query.exclude:
@@ -83,12 +91,12 @@ class Ranker:
             filters.keep_candidates(listing.sieve, self._slots(query.candidates))
         if query.categories:
             self._keep_shelves(query.categories, under=True)
-        if self.refreshes_rows:
+        if self.refreshes_rows and (may_be_stale or query.algorithm == PAPER):
             self._refresh_rows(query.algorithm)
         return interests
 
     def _fit(self) -> None:
-        shelves = self._model.items.shelves
+        shelves, self._fitted_at = self._model.items.shelves, self._model.revision
         layout = len(self._model.items.hashes), len(shelves.items.heads), len(shelves.node_paths)
         if layout != self._layout:
             items, shelf_count, nodes = self._layout = layout

@@ -78,8 +78,9 @@ def severity(model: Model, source: np.record, mean: float) -> float:
 
 @compiled
 def any_stale(stale: Stale, sources: Sources) -> bool:
-    """False only if the rows of all of the sources are current."""
-    found = stale.noted_users.count > 0
-    for source in listed(sources):
-        found |= stale.rows[source.item].changes > 0
+    """False only if the rows of all of the sources are current, or are another process's to compute."""
+    found = sources.count > 0 and stale.noted_users.count > 0
+    if stale.stale_rows:
+        for source in listed(sources):
+            found |= stale.rows[source.item].changes > 0
     return found

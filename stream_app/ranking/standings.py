@@ -1,7 +1,7 @@
 """How the items stand, whoever asks: popularity, trends and the blend's prior.
 
 These follow the model's journal, so an event costs only its own item. Each also keeps its highest value on
-each shelf, by which a search passes over the shelves that cannot make a list.
+each shelf and in each aisle of shelves, by which a search passes over those that cannot make a list.
 """
 
 from inspect import get_annotations
@@ -11,6 +11,7 @@ import numpy as np
 from stream_app.model.compiler import first, inline, inner
 from stream_app.model.items import JOURNAL_LENGTH, is_known
 from stream_app.model.lists import cells
+from stream_app.model.masks import SPAN, at_least
 from stream_app.model.model import Model
 from stream_app.model.native import Native, column, record
 from stream_app.model.shelves import Shelves
@@ -18,12 +19,16 @@ from stream_app.model.trends import LONG, SHORT, log2_trend
 from stream_app.ranking.prior import Prior, add_evidence, move_anchors, priors_of
 from stream_app.ranking.settings import RankingSettings
 
+AISLE = SPAN
+ACTIVE, AWAY = range(2)
+
 
 class Standing(Native):
-    """A value for each item, with its peak on each shelf and overall. Items that are not known have −∞."""
+    """A value for each item, and its peak by shelf, by aisle and overall. What is not known has −∞."""
 
     values: np.ndarray = column("f8")
     peaks: np.ndarray = column("f8")
+    aisle_peaks: np.ndarray = column("f8")
     top: float
     top_fell: int
 
@@ -38,10 +43,10 @@ class Standings(Native):
     active_priors: Standing
     away_priors: Standing
     prior: Prior
-    # An item is listed if some user could be shown it.
-    items: np.ndarray = column(record(shelf="u4", listed="?", shelved="?"))
-    # 1 / sqrt(ratings + 1), or 0 for an item that is not listed.
-    rarities: np.ndarray = column("f4")
+    # What the blend reads of each item that is near, side by side. `rarity` is 1 / sqrt(ratings + 1), or 0
+    # for an item that no user could be shown. `priors` are rough copies, for ACTIVE and AWAY users.
+    items: np.ndarray = column(record(shelf="u4", rarity="f4", priors=("f4", 2)))
+    shelved: np.ndarray = column("?")
     require_catalogue: int
     journalled: int
 
@@ -53,11 +58,12 @@ class Standings(Native):
         self.require_catalogue = settings.require_catalogue
 
     def fit(self, items: int, shelves: int) -> None:
-        if len(self.items) < items or len(self.popularity.peaks) < shelves:
-            self.reserve(items, "items", "rarities")
+        if len(self.items) < items or len(self.popularity.peaks) < shelves + AISLE:
+            self.reserve(items, "items", "shelved")
             for standing in self._all.values():
                 standing.reserve(items, "values")
-                standing.reserve(shelves, "peaks")
+                standing.reserve(shelves + AISLE, "peaks")
+                standing.reserve(len(standing.peaks) // AISLE, "aisle_peaks")
             self.journalled = -JOURNAL_LENGTH
 
     def npop(self, popularity: float) -> float:
@@ -69,6 +75,17 @@ def normalised_popularity(standings: Standings, popularity: float) -> float:
     """PopCs's npop (Algorithm 2, line 3)."""
     least = -standings.obscurity.top
     return (popularity - least + 0.5) / (standings.popularity.top - least + 0.5)
+
+
+@inline
+def aisle_count(shelves: Shelves) -> int:
+    return (shelves.count + AISLE - 1) // AISLE
+
+
+@inline
+def stocked_shelves(standing: Standing, aisle: int, least: float) -> int:
+    """A mask of the aisle's shelves that hold a known item of at least this value."""
+    return at_least(standing.peaks, aisle * AISLE, max(least, -1e300))
 
 
 @inner
@@ -87,7 +104,7 @@ def catch_up(standings: Standings, model: Model) -> None:
             _reset(standing)
         for shelf in range(shelves.count):
             for item in cells(shelves.items, shelf):
-                standings.items[item].shelf, standings.items[item].shelved = shelf, True
+                standings.items[item].shelf, standings.shelved[item] = shelf, True
                 _measure(standings, model, item)
     else:
         for entry in range(standings.journalled, items.journalled):
@@ -111,11 +128,12 @@ def catch_up(standings: Standings, model: Model) -> None:
 def _measure(standings: Standings, model: Model, item: int) -> None:
     sums, state, shelves = model.items.sums[item], standings.items[item], model.items.shelves
     known = is_known(sums)
-    state.listed = known and not sums.withdrawn and (sums.described or not standings.require_catalogue)
-    standings.rarities[item] = state.listed / np.sqrt(sums.tastes + 1.0)
+    is_listed = known and not sums.withdrawn and (sums.described or not standings.require_catalogue)
+    state.rarity = is_listed / np.sqrt(sums.tastes + 1.0)
     popularity = sums.popularity / model.units.per_point
     long_trend = log2_trend(model.trends, item, LONG)
-    add_evidence(standings.prior, standings.long_trend.values[item] if state.shelved else -np.inf, long_trend)
+    old_long_trend = standings.long_trend.values[item] if standings.shelved[item] else -np.inf
+    add_evidence(standings.prior, old_long_trend, long_trend)
     for standing, value in (
         (standings.popularity, popularity),
         (standings.obscurity, -popularity),
@@ -124,7 +142,7 @@ def _measure(standings: Standings, model: Model, item: int) -> None:
         (standings.long_trend, long_trend),
     ):
         _set(standing, shelves, item, value if known else -np.inf)
-    if not state.shelved or state.shelf != shelves.of_item[item]:
+    if not standings.shelved[item] or state.shelf != shelves.of_item[item]:
         for standing in (
             standings.popularity,
             standings.obscurity,
@@ -136,14 +154,16 @@ def _measure(standings: Standings, model: Model, item: int) -> None:
         ):
             _find_peak(standing, shelves, state.shelf)
             _find_peak(standing, shelves, shelves.of_item[item])
-        state.shelf, state.shelved = shelves.of_item[item], True
+        state.shelf, standings.shelved[item] = shelves.of_item[item], True
 
 
 @inner
 def _set_prior(standings: Standings, model: Model, item: int) -> None:
     active = away = -np.inf
-    if standings.items[item].listed:
+    state = standings.items[item]
+    if state.rarity:
         active, away = priors_of(standings.prior, standings, model, item)
+    state.priors[ACTIVE], state.priors[AWAY] = active, away
     _set(standings.active_priors, model.items.shelves, item, active)
     _set(standings.away_priors, model.items.shelves, item, away)
 
@@ -153,8 +173,7 @@ def _set(standing: Standing, shelves: Shelves, item: int, value: float) -> None:
     shelf, old = shelves.of_item[item], standing.values[item]
     standing.values[item] = value
     if value >= standing.peaks[shelf]:
-        standing.peaks[shelf] = value
-        standing.top = max(standing.top, value)
+        _raise_peak(standing, shelf, value)
     elif old == standing.peaks[shelf]:
         _find_peak(standing, shelves, shelf)
 
@@ -164,8 +183,19 @@ def _find_peak(standing: Standing, shelves: Shelves, shelf: int) -> None:
     peak = -np.inf
     for item in cells(shelves.items, shelf):
         peak = max(peak, standing.values[item])
-    standing.top_fell |= peak < standing.peaks[shelf] and standing.peaks[shelf] == standing.top
+    aisle, old = shelf // AISLE, standing.peaks[shelf]
+    _raise_peak(standing, shelf, peak)
+    if peak < old == standing.aisle_peaks[aisle]:
+        for other in range(aisle * AISLE, (aisle + 1) * AISLE):
+            peak = max(peak, standing.peaks[other])
+        standing.aisle_peaks[aisle] = peak
+        standing.top_fell |= old == standing.top
+
+
+@inline
+def _raise_peak(standing: Standing, shelf: int, peak: float) -> None:
     standing.peaks[shelf] = peak
+    standing.aisle_peaks[shelf // AISLE] = max(standing.aisle_peaks[shelf // AISLE], peak)
     standing.top = max(standing.top, peak)
 
 
@@ -173,14 +203,14 @@ def _find_peak(standing: Standing, shelves: Shelves, shelf: int) -> None:
 def _settle_top(standing: Standing, shelves: Shelves) -> None:
     if standing.top_fell:
         top = -np.inf
-        for peak in first(standing.peaks, shelves.count):
+        for peak in first(standing.aisle_peaks, aisle_count(shelves)):
             top = max(top, peak)
         standing.top, standing.top_fell = top, 0
 
 
 @inner
 def _reset(standing: Standing) -> None:
-    for values in (standing.values, standing.peaks):
+    for values in (standing.values, standing.peaks, standing.aisle_peaks):
         for index in range(len(values)):
             values[index] = -np.inf
     standing.top = -np.inf

@@ -8,13 +8,16 @@ import pytest
 from hypothesis import Phase, given
 
 from stream_app import Recommender
+from stream_app.messages import ItemEvent, RatingEvent
 from stream_app.model.model import Model
 from stream_app.model.similarity import MEASURES, SHARDS, Rows
 from stream_app.ranking.ranker import Ranker
 from stream_app.ranking.settings import RankingSettings
+from stream_app.ranking.standings import AISLE
 from stream_app.recommender import ALGORITHMS
 from tests.reference import (
     ITEMS,
+    PATHS,
     TIMES,
     Reference,
     assert_same_list,
@@ -156,3 +159,32 @@ def test_bounds_pass_over_no_item_that_belongs_in_a_list(seed):
     for _ in range(25):
         query = random_query(random, ALGORITHMS, users, items)
         assert_same_list(recommender.rank(query), reference, query)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_aisle_of_shelves_is_passed_over_while_items_rise_fall_and_move(seed):
+    random = Random(seed)
+    users, items = [f"user {n}" for n in range(12)], [f"item {n}" for n in range(4 * AISLE)]
+
+    def shelved(item, time):
+        return ItemEvent(item, categories=[random.choice(PATHS), f"Own > {item} {time}"], timestamp=time)
+
+    def some_events(start):
+        for time in range(start, start + 60):
+            item = random.choice(random.choice([items, items[::25]]))
+            yield RatingEvent(random.choice(users), item, random.choice([None, None, 1, 4, 5]), time)
+            if time % 10 == 0:
+                yield shelved(item, time)
+
+    recommender = Recommender(together={"neighbours": 3})
+    events = [shelved(item, 0) for item in items]
+    recommender.apply(changes_of(events, recommender.settings.scale))
+    for start in range(1, 600, 60):
+        for event in some_events(start):
+            events.append(event)
+            recommender.apply(changes_of([event], recommender.settings.scale))
+            recommender.recommend()
+        reference = Reference(events, recommender.settings)
+        for algorithm in ("blend", "popular", "trending", "popcs", "similar"):
+            query = random_query(random, [algorithm], users, items)
+            assert_same_list(recommender.rank(query), reference, query)
