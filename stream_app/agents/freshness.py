@@ -8,6 +8,9 @@ from stream_app.broker.cluster import Cluster
 from stream_app.broker.horizon import Horizon, find_horizon
 from stream_app.errors import Unavailable
 
+# Age uses up at most this share of the wait, or a backlog or a sender's slow clock would leave none.
+_MOST_AGE = 0.2
+
 
 class Promise(NamedTuple):
     # None if Kafka could not be asked.
@@ -22,10 +25,14 @@ class Freshness:
         self._next_horizon: asyncio.Future[Horizon | None] = self._loop.create_future()
         self._wanted = asyncio.Event()
 
-    def promise(self) -> Promise:
-        """To be called after the requests were read. All callers share the next question to Kafka."""
+    def promise(self, age: float = 0) -> Promise:
+        """To be called after the requests were read. All callers share the next question to Kafka.
+
+        The `age` of a request counts as time that it has waited.
+        """
         self._wanted.set()
-        return Promise(self._next_horizon, self._loop.time() + self._longest_wait)
+        waited = min(max(age, 0), _MOST_AGE * self._longest_wait)
+        return Promise(self._next_horizon, self._loop.time() + self._longest_wait - waited)
 
     async def run(self) -> NoReturn:
         while True:

@@ -8,6 +8,7 @@ from functools import partial
 from typing import NoReturn
 
 from stream_app.bookmark import Bookmark, Partition
+from stream_app.changes import Changes, Opinions
 from stream_app.model.model import Model
 from stream_app.model.similarity import MEASURES, Rows
 from stream_app.outages import Outages
@@ -21,7 +22,9 @@ from stream_app.store.snapshot import read_ahead, scan_changes
 log = logging.getLogger(__name__)
 
 # After applying this many changes at once, stand back so that requests are not held up.
-_LONG_ENTRY = 1_000
+_MANY_OPINIONS = 1_000
+_MANY_FACTS = 500
+_STAND_BACK = 0.001
 # What no reply waits for, rows and a learn worker's copy, gathers for this long and is read together.
 _GATHERING = 0.01
 
@@ -36,8 +39,9 @@ class Snapshot:
         self.model = Model(settings, keeps_rows=keeps_rows)
         self.follower = follower
         self.bookmarks = bookmarks
-        # The follower's position, once the rows announced up to there have been read too.
-        self.settled_at = follower.position
+        # The follower's position once its entry has been applied whole, and once the rows that were announced
+        # up to there have been read too.
+        self.position = self.settled_at = follower.position
         self.announced: dict[str, set[int]] = defaultdict(set)
         # Held while another thread reads the model.
         self.in_use = asyncio.Lock()
@@ -107,7 +111,7 @@ class Replica:
         end = await read_overview(self._redis)
         if end.head < start.head:
             raise LogBroken
-        while snapshot.follower.position < end.head:
+        while snapshot.position < end.head:
             await self._advance(snapshot)
         await self._read_announced(snapshot)
         return snapshot
@@ -116,17 +120,18 @@ class Replica:
         entries = await self._outages.outlast(snapshot.follower.read)
         async with snapshot.in_use:
             for entry in entries:
-                if changes := entry.changes:
-                    snapshot.model.apply(changes, entry.position)
+                if entry.changes:
+                    await _apply_in_parts(snapshot.model, entry.changes, entry.position)
                     snapshot.bookmarks.update(entry.bookmarks)
                     self.wake_waiters()
-                    if len(changes.opinions.times) + len(changes.facts) >= _LONG_ENTRY:
-                        await asyncio.sleep(0.001)
                 elif entry.measure and self._keeps_rows:
                     snapshot.announced[entry.measure].update(entry.item_hashes)
                 elif entry.scale and entry.scale != self._scale:
                     log.warning("The scale has been changed to %s.", entry.scale)
                     raise LogBroken
+                snapshot.position = entry.position
+                if entry.changes and _is_long(entry.changes):
+                    await asyncio.sleep(_STAND_BACK)
         self._advanced.set()
 
     async def follow_rows(self) -> NoReturn:
@@ -138,9 +143,22 @@ class Replica:
             await asyncio.sleep(_GATHERING)
 
     async def _read_announced(self, snapshot: Snapshot) -> None:
-        position, announced = snapshot.follower.position, snapshot.announced
+        position, announced = snapshot.position, snapshot.announced
         snapshot.announced = defaultdict(set)
         for measure, item_hashes in announced.items():
             rows = await self._outages.outlast(partial(read_rows, self._redis, measure, list(item_hashes)))
             snapshot.model.put_rows(measure, Rows(*rows))
         snapshot.settled_at = position
+
+
+def _is_long(changes: Changes) -> bool:
+    return len(changes.opinions.times) >= _MANY_OPINIONS or len(changes.facts) >= _MANY_FACTS
+
+
+async def _apply_in_parts(model: Model, changes: Changes, position: int) -> None:
+    """A fact takes ten times as long as an opinion, so a whole batch of them would hold up replies."""
+    facts = changes.facts
+    model.apply(Changes(changes.opinions, facts[:_MANY_FACTS], changes.erasures), position)
+    for start in range(_MANY_FACTS, len(facts), _MANY_FACTS):
+        await asyncio.sleep(_STAND_BACK)
+        model.apply(Changes(Opinions(), facts[start : start + _MANY_FACTS]), position)

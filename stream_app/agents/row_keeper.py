@@ -51,7 +51,7 @@ class RowKeeper:
     async def run(self) -> NoReturn:
         while True:
             snapshot = self._claim_shards()
-            position, wait = snapshot.follower.position, _LONGEST_WAIT
+            position, wait = snapshot.position, _LONGEST_WAIT
             if stale := [measure for measure in MEASURES if snapshot.model.stale.count(measure)]:
                 measure, wait = self.pace.first_due(stale)
                 if wait <= 0:
@@ -59,7 +59,7 @@ class RowKeeper:
                     continue
             else:
                 await self._store(MEASURES[0], ([], []), self._progress(snapshot))
-            if position == snapshot.follower.position:
+            if position == snapshot.position:
                 with suppress(TimeoutError):
                     async with asyncio.timeout(max(wait, 0.001)):
                         await self._replica.changed()
@@ -90,7 +90,7 @@ class RowKeeper:
         await self._outages.outlast(partial(store_rows, self._redis, measure, rows, progress))
 
     def _progress(self, snapshot: Snapshot) -> Progress:
-        stale, position = snapshot.model.stale, snapshot.follower.position
+        stale, position = snapshot.model.stale, snapshot.position
         oldest = min(
             (since for measure in MEASURES if (since := stale.oldest(measure)) is not None), default=None
         )

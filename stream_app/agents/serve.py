@@ -67,7 +67,9 @@ class ServeWorker(Worker):
 
     async def _next_requests(self) -> Asked:
         batch = await self.outages.outlast(partial(self.feed.next_batch, _MOST_RECORDS, _MOST_AHEAD))
-        return Asked(batch, self._freshness.promise(), time.time())
+        read_at = time.time()
+        age = read_at - min(record.timestamp for record in batch.records) / 1000 if batch.records else 0
+        return Asked(batch, self._freshness.promise(age), read_at)
 
     async def _serve(self, stream: AsyncIterable[Asked]) -> None:
         """The agent."""

@@ -86,7 +86,7 @@ def test_the_script_and_the_model_merge_alike(settings, events, overrides, chanc
                     built.add(event, now())
                 assert await store_changes(redis, built)
             await loaded.load()
-            while following.current.follower.position < loaded.current.settled_at:
+            while following.current.position < loaded.current.settled_at:
                 assert not follower.done()
                 await asyncio.sleep(0.001)
             follower.cancel()
