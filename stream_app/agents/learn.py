@@ -59,11 +59,13 @@ class LearnWorker(Worker):
     async def _next_checked(self) -> Checked:
         # In a backlog, a batch is checked while Redis applies the one before. Otherwise reading ahead would
         # only make batches smaller.
-        most_ahead = _MOST_RECORDS + 1 if self._in_backlog else 0
-        batch = await self.outages.outlast(partial(self.feed.next_batch, _MOST_RECORDS, most_ahead))
         if self._in_backlog:
+            await self.feed.unfinished_at_most(_MOST_RECORDS + 1)
             await asyncio.sleep(0.001)  # Lets the agent send that one off first.
-        self._in_backlog = len(batch.records) == _MOST_RECORDS
+        else:
+            await self.feed.unfinished_at_most(0)
+        batch = await self.outages.outlast(partial(self.feed.next_batch, _MOST_RECORDS))
+        self._in_backlog = len(batch.records) >= _MOST_RECORDS // 4
         return self._check(batch)
 
     async def _learn(self, stream: AsyncIterable[Checked]) -> None:
@@ -88,7 +90,7 @@ class LearnWorker(Worker):
             partial(store_changes, self.redis, built, batch.steps, len(letters))
         ):
             return False
-        for topic, count in Counter(record.topic for record in batch.records).items():
+        for topic, count in batch.counts.items():
             self.metrics.count_events(topic, count)
         for topic, count in Counter(topic for topic, _ in letters).items():
             self.metrics.count_dead_letters(topic, count)

@@ -21,10 +21,10 @@ from stream_app.store.snapshot import read_ahead, scan_changes
 
 log = logging.getLogger(__name__)
 
-# After applying this many changes at once, stand back so that requests are not held up.
+# Before applying this many changes, stand back, so that replies or the next batch for Redis go out first.
 _MANY_OPINIONS = 1_000
 _MANY_FACTS = 500
-_STAND_BACK = 0.001
+_STAND_BACK = 0.002
 # What no reply waits for, rows and a learn worker's copy, gathers for this long and is read together.
 _GATHERING = 0.01
 
@@ -130,8 +130,6 @@ class Replica:
                     log.warning("The scale has been changed to %s.", entry.scale)
                     raise LogBroken
                 snapshot.position = entry.position
-                if entry.changes and _is_long(entry.changes):
-                    await asyncio.sleep(_STAND_BACK)
         self._advanced.set()
 
     async def follow_rows(self) -> NoReturn:
@@ -151,13 +149,10 @@ class Replica:
         snapshot.settled_at = position
 
 
-def _is_long(changes: Changes) -> bool:
-    return len(changes.opinions.times) >= _MANY_OPINIONS or len(changes.facts) >= _MANY_FACTS
-
-
 async def _apply_in_parts(model: Model, changes: Changes, position: int) -> None:
-    """A fact takes ten times as long as an opinion, so a whole batch of them would hold up replies."""
     facts = changes.facts
+    if len(changes.opinions.times) >= _MANY_OPINIONS or len(facts) >= _MANY_FACTS:
+        await asyncio.sleep(_STAND_BACK)
     model.apply(Changes(changes.opinions, facts[:_MANY_FACTS], changes.erasures), position)
     for start in range(_MANY_FACTS, len(facts), _MANY_FACTS):
         await asyncio.sleep(_STAND_BACK)

@@ -8,7 +8,6 @@ from functools import partial
 from typing import NamedTuple
 
 import msgspec
-from aiokafka import ConsumerRecord
 
 from stream_app.agents.freshness import Freshness, Promise
 from stream_app.agents.replies import Courier, Envelope, encode_reply
@@ -16,6 +15,7 @@ from stream_app.agents.runtime import run_agent
 from stream_app.agents.worker import Job, Worker
 from stream_app.broker.dead_letters import dead_letter, latest_dead_letters
 from stream_app.broker.feed import Batch, Feed
+from stream_app.broker.fetcher import Fetched
 from stream_app.broker.outbox import Outbox
 from stream_app.errors import InvalidMessage, Unavailable
 from stream_app.messages import DeadLetter, ErrorReply, Event, Problem, Reply, Request, decode, id_text
@@ -66,7 +66,8 @@ class ServeWorker(Worker):
         return self.replica.current.settled_at if self.loaded else 0
 
     async def _next_requests(self) -> Asked:
-        batch = await self.outages.outlast(partial(self.feed.next_batch, _MOST_RECORDS, _MOST_AHEAD))
+        await self.feed.unfinished_at_most(_MOST_AHEAD)
+        batch = await self.outages.outlast(partial(self.feed.next_batch, _MOST_RECORDS))
         read_at = time.time()
         age = read_at - min(record.timestamp for record in batch.records) / 1000 if batch.records else 0
         return Asked(batch, self._freshness.promise(age), read_at)
@@ -93,7 +94,7 @@ class ServeWorker(Worker):
             if letters:
                 await self._count_dead_letters(letters)
 
-    def _answer_record(self, record: ConsumerRecord, read_at: float, ranker: Ranker, fresh: bool) -> bool:
+    def _answer_record(self, record: Fetched, read_at: float, ranker: Ranker, fresh: bool) -> bool:
         """Queue the reply, and say whether it is a list. Raises if there is no `request_id` to reply to."""
         request: Request | Envelope
         try:

@@ -3,9 +3,9 @@
 from contextlib import suppress
 
 import msgspec
-from aiokafka import ConsumerRecord
 
 from stream_app.broker.cluster import Cluster
+from stream_app.broker.fetcher import Fetched
 from stream_app.broker.publisher import Record
 from stream_app.broker.reading import read_spans
 from stream_app.messages import DeadLetter
@@ -14,7 +14,7 @@ from stream_app.messages import DeadLetter
 _QUOTED_BYTES = 2_000
 
 
-def dead_letter(record: ConsumerRecord, error: Exception) -> Record:
+def dead_letter(record: Fetched, error: Exception) -> Record:
     value = None if record.value is None else record.value[:_QUOTED_BYTES].decode(errors="replace")
     return None, msgspec.json.encode(
         DeadLetter(record.topic, record.partition, record.offset, str(error), value)

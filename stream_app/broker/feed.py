@@ -2,18 +2,19 @@
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextlib import AsyncExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
-from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, ConsumerRecord, TopicPartition
+from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
 from aiokafka.errors import KafkaError
 
 from stream_app.bookmark import Bookmark, Partition, Step
 from stream_app.broker.cluster import Cluster
 from stream_app.broker.connection import REQUEST_TIMEOUT_MS, connection_options, kafka_errors, running
-from stream_app.broker.fetcher import Fetcher, OffsetGone
+from stream_app.broker.fetcher import Fetched, Fetcher, OffsetGone
 from stream_app.broker.resuming import checksum, resume_steps
 from stream_app.errors import Unavailable
 from stream_app.settings import Settings
@@ -32,10 +33,12 @@ _LONGEST_HANDOVER = 3.0
 
 @dataclass(slots=True)
 class Batch:
-    records: list[ConsumerRecord]
+    records: list[Fetched]
     steps: list[Step]
     # Batches that were read without a seek between them share a stretch.
     stretch: int
+    # The number of records from each topic.
+    counts: Counter[str] = field(default_factory=Counter)
 
 
 class Feed(ConsumerRebalanceListener):
@@ -137,12 +140,11 @@ class Feed(ConsumerRebalanceListener):
     def is_current(self, batch: Batch) -> bool:
         return batch.stretch == self._stretch
 
-    async def next_batch(self, most_records: int, most_ahead: int = 0) -> Batch:
-        """All that has arrived, up to a cap, once at most `most_ahead` records are unfinished.
+    async def next_batch(self, most_records: int) -> Batch:
+        """All that has arrived, up to a cap.
 
         Each seek gives a batch without records. Each batch must be passed to `finish`.
         """
-        await self._unfinished_at_most(most_ahead)
         if (rest := self._next_round - time.monotonic()) > 0:
             await asyncio.sleep(rest)
         while True:
@@ -182,7 +184,8 @@ class Feed(ConsumerRebalanceListener):
                 )
             self._uncommitted = dict(self._uncommitted.items() - sent.items())
 
-    async def _unfinished_at_most(self, records: int) -> None:
+    async def unfinished_at_most(self, records: int) -> None:
+        """Wait for batches to be finished. Each counts as one record more than it holds."""
         while self._unfinished > records:
             self._progress.clear()
             await self._progress.wait()
@@ -191,7 +194,7 @@ class Feed(ConsumerRebalanceListener):
         """Let the work in hand end, so that the next owner repeats none of it."""
         with suppress(TimeoutError):
             async with asyncio.timeout(_LONGEST_HANDOVER):
-                await self._unfinished_at_most(0)
+                await self.unfinished_at_most(0)
                 await self.commit()
 
     async def _committed(self) -> dict[Partition, Bookmark]:
@@ -249,6 +252,7 @@ class Feed(ConsumerRebalanceListener):
             before, offset = self._bookmarks[partition], self._fetcher.positions[partition]
             if records:
                 batch.records += records
+                batch.counts[partition.topic] += len(records)
                 after = Bookmark(offset, before.topic_id, records[-1].offset, checksum(records[-1]))
             else:
                 after = before._replace(offset=offset)

@@ -6,16 +6,16 @@ a whole round, and each fetch costs several tasks.
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from aiokafka import ConsumerRecord
 from aiokafka.consumer.fetcher import READ_COMMITTED, READ_UNCOMMITTED, PartitionRecords
 from aiokafka.errors import OffsetOutOfRangeError, for_code
 from aiokafka.protocol.fetch import FetchRequest
 from aiokafka.record.memory_records import MemoryRecords
+from msgspec import Struct
 
 from stream_app.bookmark import Partition
 from stream_app.broker.cluster import Cluster
@@ -33,6 +33,26 @@ class OffsetGone(Exception):
     def __init__(self, partition: Partition) -> None:
         super().__init__(partition)
         self.partition = partition
+
+
+class Fetched(Struct, gc=False):
+    """What we read of a record. `timestamp` is in milliseconds."""
+
+    topic: str
+    partition: int
+    offset: int
+    timestamp: int
+    value: bytes | None
+
+
+class _Unread(PartitionRecords):
+    """aiokafka's walk over a response, less its own record type, which takes longer than the walk."""
+
+    def __iter__(self) -> Iterator[Fetched]:
+        return self._records_iterator
+
+    def _consumer_record(self, partition: Partition, record: Any) -> Fetched:
+        return Fetched(partition.topic, partition.partition, record.offset, record.timestamp, record.value)
 
 
 class _Fetch(NamedTuple):
@@ -53,7 +73,7 @@ class Fetcher:
         self._isolation = READ_COMMITTED if only_committed else READ_UNCOMMITTED
         # The next offsets. They also pass transaction markers and aborted records, which no record shows.
         self.positions: dict[Partition, int] = {}
-        self._unread: dict[Partition, PartitionRecords] = {}
+        self._unread: dict[Partition, _Unread] = {}
         self._fetches: dict[int, _Fetch] = {}
         self._fetch_ended = asyncio.Event()
 
@@ -67,7 +87,7 @@ class Fetcher:
     def close(self) -> None:
         self.seek({})
 
-    async def read(self, most_records: int) -> dict[Partition, list[ConsumerRecord]]:
+    async def read(self, most_records: int) -> dict[Partition, list[Fetched]]:
         """The records of each partition that has moved on. If none does, it returns after a short wait."""
         self._end_fetches()
         if not self._unread:
@@ -128,7 +148,7 @@ class Fetcher:
                 raise failure
 
     def _keep(self, partition: Partition, data: bytes, aborted: list[tuple[int, int]] | None) -> None:
-        self._unread[partition] = PartitionRecords(
+        self._unread[partition] = _Unread(
             partition,
             MemoryRecords(data),
             aborted,

@@ -5,15 +5,13 @@ import sys
 from collections.abc import Mapping
 from contextlib import closing
 
-from aiokafka import ConsumerRecord
-
 from stream_app.bookmark import Partition
 from stream_app.broker.cluster import Cluster
 from stream_app.broker.connection import REQUEST_TIMEOUT_MS, kafka_errors
-from stream_app.broker.fetcher import Fetcher, OffsetGone
+from stream_app.broker.fetcher import Fetched, Fetcher, OffsetGone
 
 
-async def read_on(cluster: Cluster, fetcher: Fetcher) -> dict[Partition, list[ConsumerRecord]]:
+async def read_on(cluster: Cluster, fetcher: Fetcher) -> dict[Partition, list[Fetched]]:
     """What the next fetch brings. A partition that no longer holds our position is read from its start."""
     with kafka_errors(cluster.settings):
         try:
@@ -24,9 +22,9 @@ async def read_on(cluster: Cluster, fetcher: Fetcher) -> dict[Partition, list[Co
             return {}
 
 
-async def read_spans(cluster: Cluster, spans: Mapping[Partition, range]) -> list[ConsumerRecord]:
+async def read_spans(cluster: Cluster, spans: Mapping[Partition, range]) -> list[Fetched]:
     """The records at these offsets, which must not lie past their partitions' ends."""
-    records: list[ConsumerRecord] = []
+    records: list[Fetched] = []
     with closing(Fetcher(cluster, "spans", fetch_bytes=64 * 1024)) as fetcher, kafka_errors(cluster.settings):
         fetcher.seek({partition: span.start for partition, span in spans.items()})
         async with asyncio.timeout(REQUEST_TIMEOUT_MS / 1000):

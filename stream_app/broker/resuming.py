@@ -4,16 +4,15 @@ import logging
 from collections.abc import Mapping
 from zlib import crc32
 
-from aiokafka import ConsumerRecord
-
 from stream_app.bookmark import Bookmark, Partition, Step
 from stream_app.broker.cluster import Cluster, TopicMissing
+from stream_app.broker.fetcher import Fetched
 from stream_app.broker.reading import read_spans
 
 log = logging.getLogger(__name__)
 
 
-def checksum(record: ConsumerRecord) -> int:
+def checksum(record: Fetched) -> int:
     return crc32(record.value or b"", record.timestamp & 0xFFFFFFFF)
 
 
