@@ -28,6 +28,7 @@ from stream_app.settings import Settings
 
 _LATEST, _EARLIEST = -1, -2
 _ANY_CLIENT = -1
+NO_LEADER = -1
 # Committed end offsets stop at an open transaction, and would hide acknowledged records behind it.
 _READ_UNCOMMITTED = 0
 # Offsets do not say which topic of that name they are from, so its id is looked up again after this long.
@@ -67,9 +68,9 @@ class Cluster:
         return await self._client.send(broker, request, group=lane)
 
     def leader(self, partition: Partition) -> int:
-        """As of the last refresh; −1 for none."""
+        """As of the last refresh."""
         leaders = self.layouts[partition.topic].leaders
-        return leaders[partition.partition] if partition.partition < len(leaders) else -1
+        return leaders[partition.partition] if partition.partition < len(leaders) else NO_LEADER
 
     async def describe(self, names: Collection[str]) -> dict[str, Layout]:
         """The layouts of those topics that exist and that we may use."""
@@ -130,33 +131,37 @@ class Cluster:
             await asyncio.sleep(0.05)
         return layouts
 
-    async def end_offsets(self, names: Collection[str]) -> dict[Partition, int]:
-        """Where every partition of these topics ends now, partitions added a moment ago included."""
-        return await self._offsets(names, _LATEST)
+    async def end_offsets(self, names: Collection[str], *, only_led: bool = False) -> dict[Partition, int]:
+        """Where every partition of these topics ends now, partitions added a moment ago included.
 
-    async def start_offsets(self, names: Collection[str]) -> dict[Partition, int]:
-        return await self._offsets(names, _EARLIEST)
+        A partition without a leader is an outage, unless `only_led` leaves it out.
+        """
+        return await self._offsets(names, _LATEST, only_led)
 
-    async def _offsets(self, names: Collection[str], which: int) -> dict[Partition, int]:
+    async def start_offsets(self, names: Collection[str], *, only_led: bool = False) -> dict[Partition, int]:
+        return await self._offsets(names, _EARLIEST, only_led)
+
+    async def _offsets(self, names: Collection[str], which: int, only_led: bool) -> dict[Partition, int]:
         with kafka_errors(self.settings):
             for pause in (0, 0.02, 0.1, 0.3, 0.6):
                 if pause or time.monotonic() > self._trusted_until:
                     await asyncio.sleep(pause)
                     await self.refresh()
                 with suppress(_LayoutChanged):
-                    return await self._ask_leaders(names, which)
+                    return await self._ask_leaders(names, which, only_led)
             raise LeaderNotAvailableError("partitions are changing leaders")
 
-    async def _ask_leaders(self, names: Collection[str], which: int) -> dict[Partition, int]:
+    async def _ask_leaders(self, names: Collection[str], which: int, only_led: bool) -> dict[Partition, int]:
         layouts = self.layouts
         questions: dict[int, dict[str, list[tuple[int, int]]]] = defaultdict(lambda: defaultdict(list))
         for name in names:
             leaders = layouts[name].leaders
-            if min(leaders) < 0:
+            if NO_LEADER in leaders and not only_led:
                 raise _LayoutChanged
             # Asking for one partition too many shows, in the same round trip, whether any was added.
-            for number, leader in enumerate([*leaders, leaders[0]]):
-                questions[leader][name].append((number, which))
+            for number, leader in enumerate([*leaders, max(leaders)]):
+                if leader != NO_LEADER:
+                    questions[leader][name].append((number, which))
         asked = [self._ask(leader, list(topics.items())) for leader, topics in questions.items()]
         answers = [await asked[0]] if len(asked) == 1 else await asyncio.gather(*asked)
         offsets = {}

@@ -12,7 +12,7 @@ from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
 from aiokafka.errors import KafkaError
 
 from stream_app.bookmark import Bookmark, Partition, Step
-from stream_app.broker.cluster import Cluster
+from stream_app.broker.cluster import NO_LEADER, Cluster
 from stream_app.broker.connection import REQUEST_TIMEOUT_MS, connection_options, kafka_errors, running
 from stream_app.broker.fetcher import Fetched, Fetcher, OffsetGone
 from stream_app.broker.resuming import checksum, resume_steps
@@ -114,9 +114,9 @@ class Feed(ConsumerRebalanceListener):
     def problem(self) -> str | None:
         if self._rebalancing_since and time.monotonic() - self._rebalancing_since > _LONGEST_REBALANCE:
             return f"The worker cannot join the consumer group {self._group}."
-        for topic, number in self.partitions:
-            if -1 in self._cluster.layouts[topic].leaders[number : number + 1]:
-                return f"No Kafka broker leads {topic}:{number}."
+        for partition in self.partitions:
+            if self._cluster.leader(partition) == NO_LEADER:
+                return f"No Kafka broker leads {partition}."
         return None
 
     def check_alive(self) -> None:
@@ -235,6 +235,16 @@ class Feed(ConsumerRebalanceListener):
             self._consumer._coordinator.request_rejoin()
             raise
 
+    def _has_outdated_places(self) -> bool:
+        """Whether a topic has been made again, or a partition that had no leader to seek at has one now."""
+        cluster = self._cluster
+        return any(
+            bookmark.topic_id != cluster.layouts[partition.topic].topic_id
+            if (bookmark := self._bookmarks.get(partition))
+            else cluster.leader(partition) != NO_LEADER
+            for partition in self.partitions
+        )
+
     async def _fetch(self, most_records: int) -> Batch | None:
         stretch = self._stretch
         try:
@@ -242,8 +252,7 @@ class Feed(ConsumerRebalanceListener):
         except OffsetGone:
             self.seek_again()
             return None
-        layouts = self._cluster.layouts
-        if any(before.topic_id != layouts[topic].topic_id for (topic, _), before in self._bookmarks.items()):
+        if self._has_outdated_places():
             self.seek_again()
         if stretch != self._stretch:
             return None

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from zlib import crc32
 
 from stream_app.bookmark import Bookmark, Partition, Step
-from stream_app.broker.cluster import Cluster, TopicMissing
+from stream_app.broker.cluster import Cluster
 from stream_app.broker.fetcher import Fetched
 from stream_app.broker.reading import read_spans
 
@@ -17,17 +17,16 @@ def checksum(record: Fetched) -> int:
 
 
 async def resume_steps(cluster: Cluster, bookmarks: Mapping[Partition, Bookmark | None]) -> list[Step]:
-    """For each partition, the step from its bookmark to the place where reading can go on.
+    """For each partition that has a leader, the step from its bookmark to the place where reading can go on.
 
     A bookmark that no longer fits its topic gives way to the topic's start: reading an event twice is
     harmless, and skipping one is not.
     """
     names = {partition.topic for partition in bookmarks}
-    starts, ends = await cluster.start_offsets(names), await cluster.end_offsets(names)
+    starts = await cluster.start_offsets(names, only_led=True)
+    ends = await cluster.end_offsets(names, only_led=True)
     topic_ids = {name: layout.topic_id for name, layout in cluster.layouts.items()}
-    for partition in bookmarks:
-        if partition not in starts or partition not in ends:
-            raise TopicMissing(f"Kafka has no partition {partition}.", "Kafka")
+    bookmarks = {each: bookmark for each, bookmark in bookmarks.items() if each in starts and each in ends}
 
     same_topic = {
         partition: bookmark

@@ -74,6 +74,8 @@ class KafkaServer(Process):
         self.port = port or free_port()
         self.listeners = dict(listeners or {})
         self.config = dict(config or {})
+        # Only a new folder takes this.
+        self.cluster_id = secrets.token_urlsafe(16)
 
     @property
     def address(self) -> str:
@@ -86,7 +88,7 @@ class KafkaServer(Process):
         )
         if not (self.directory / "kafka/meta.properties").exists():
             tool = kafka_command("kafka.tools.StorageTool", "-XX:TieredStopAtLevel=1")
-            arguments = ["format", f"--cluster-id={secrets.token_urlsafe(16)}", f"--config={properties}"]
+            arguments = ["format", f"--cluster-id={self.cluster_id}", f"--config={properties}"]
             run_to_end([*tool, *arguments], "prepare Kafka's folder", cwd=self.directory)
         return [*kafka_command("kafka.Kafka", *_JAVA_OPTIONS), str(properties)]
 

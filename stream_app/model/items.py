@@ -1,5 +1,7 @@
 """The items: their slots, descriptions and sums, and a journal of which ones changed."""
 
+from itertools import filterfalse
+
 import numpy as np
 
 from stream_app.changes import Fact
@@ -55,7 +57,7 @@ class Items(Native):
 
     def meet(self, item_ids: list[str]) -> None:
         """Give a slot and a shelf to each id that has none."""
-        if new := [each for each in dict.fromkeys(item_ids) if each not in self.slots]:
+        if new := dict.fromkeys(filterfalse(self.slots.__contains__, item_ids)):
             slots = self.slots_of_hashes(np.array([item_hash(each) for each in new], np.int64)).tolist()
             for item_id, slot in zip(new, slots, strict=True):
                 self.slots[item_id] = slot

@@ -74,10 +74,18 @@ def _fetch_heads(model: "Model", user: int, item: int) -> None:
 
 @inner
 def _fetch_entries(model: "Model", user: int, item: int) -> None:
-    """The ends of the two timelines, which a new entry joins."""
-    for entries in (cells(model.histories, user), cells(model.raters, item)):
-        fetch_cell(entries, len(entries) - 1)
-        fetch_cell(entries, 0)
+    """The timeline that will be searched, and the ends of both, which a new entry joins."""
+    history, raters = cells(model.histories, user), cells(model.raters, item)
+    fetch_cell(history, len(history) - 1)
+    fetch_cell(raters, len(raters) - 1)
+    searched = history if _searches_history(history, raters) else raters
+    for place in range(0, min(len(searched), 64), 4):
+        fetch_cell(searched, place)
+
+
+@inline
+def _searches_history(history: np.ndarray, raters: np.ndarray) -> bool:
+    return len(history) <= 4 * len(raters)
 
 
 @inner
@@ -105,7 +113,7 @@ def _merge(model: "Model", user: int, item: int, is_rating: bool, new: Entry) ->
 def _find(model: "Model", user: int, item: int) -> tuple[Entry, Entry]:
     """A pair's rating and mark, from whichever of its two timelines is shorter."""
     history, raters = cells(model.histories, user), cells(model.raters, item)
-    entries, other = (history, item) if len(history) <= 4 * len(raters) else (raters, user)
+    entries, other = (history, item) if _searches_history(history, raters) else (raters, user)
     rating = mark = (ABSENT, 0)
     for entry in entries:
         if entry.other == other:

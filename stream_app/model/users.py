@@ -1,5 +1,7 @@
 """Who the users are: their slots, stated interests and erasures."""
 
+from itertools import filterfalse
+
 import numpy as np
 
 from stream_app.changes import Erasure, Fact, user_hash
@@ -25,7 +27,7 @@ class Users(Native):
 
     def meet(self, user_ids: list[str]) -> None:
         """Give a slot to each id that has none."""
-        for user_id in dict.fromkeys(user_ids):
+        for user_id in filterfalse(self.slots.__contains__, user_ids):
             self.slot_of(user_id)
 
     def slot_of(self, user_id: str) -> int:

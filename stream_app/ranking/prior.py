@@ -16,7 +16,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from stream_app.model.compiler import inline, inner
-from stream_app.model.lists import cells
 from stream_app.model.model import Model
 from stream_app.model.native import Native, column
 from stream_app.model.trends import CANCELLED, LONG, SHORT
@@ -70,16 +69,15 @@ def add_evidence(prior: Prior, old_log2_trend: float, log2_trend: float) -> None
 def move_anchors(prior: Prior, standings: "Standings", model: Model, start_over: bool) -> bool:
     """True if a step was taken, so that every item's prior must be worked out again."""
     old = prior.short_now, prior.all_totals, prior.evidence
-    half_lives, shelves = model.trends.half_lives, model.items.shelves
+    half_lives = model.trends.half_lives
     tick = half_lives[SHORT] / _TICKS_PER_HALF_LIFE
     now = np.ceil(max(0.0, standings.newest.top) / tick) * tick
     prior.short_now, prior.long_now = now / half_lives[SHORT], now / half_lives[LONG]
     is_sound = CANCELLED * prior.all_trends_added <= prior.all_trends < np.inf
     if start_over or prior.short_now != old[0] or not is_sound:
         total = 0.0
-        for shelf in range(shelves.count):
-            for item in cells(shelves.items, shelf):
-                total += np.exp2(standings.long_trend.values[item] - prior.long_now)
+        for item in range(model.items.count):
+            total += np.exp2(standings.long_trend.values[item] - prior.long_now)
         prior.all_trends = prior.all_trends_added = total
     prior.all_totals = _step_above(max(1.0, model.liking / model.units.per_scale))
     prior.evidence = min(1.0, _step_above(max(_NEGLIGIBLE, prior.all_trends / prior.enough_evidence)))

@@ -10,7 +10,7 @@ import numpy as np
 
 from stream_app.model.compiler import first, inline, inner
 from stream_app.model.items import JOURNAL_LENGTH, is_known
-from stream_app.model.lists import cells
+from stream_app.model.lists import SlotSet, cells, empty, include, members
 from stream_app.model.masks import SPAN, at_least
 from stream_app.model.model import Model
 from stream_app.model.native import Native, column, record
@@ -47,6 +47,7 @@ class Standings(Native):
     # for an item that no user could be shown. `priors` are rough copies, for ACTIVE and AWAY users.
     items: np.ndarray = column(record(shelf="u4", rarity="f4", priors=("f4", 2)))
     shelved: np.ndarray = column("?")
+    changed: SlotSet
     require_catalogue: int
     journalled: int
 
@@ -54,12 +55,13 @@ class Standings(Native):
         self._all = {
             name: Standing() for name, kind in get_annotations(Standings).items() if kind is Standing
         }
-        super().__init__(**self._all, prior=Prior(settings.blend))
+        super().__init__(**self._all, prior=Prior(settings.blend), changed=SlotSet())
         self.require_catalogue = settings.require_catalogue
 
     def fit(self, items: int, shelves: int) -> None:
         if len(self.items) < items or len(self.popularity.peaks) < shelves + AISLE:
             self.reserve(items, "items", "shelved")
+            self.changed.fit(items)
             for standing in self._all.values():
                 standing.reserve(items, "values")
                 standing.reserve(shelves + AISLE, "peaks")
@@ -108,19 +110,21 @@ def catch_up(standings: Standings, model: Model) -> None:
                 _measure(standings, model, item)
     else:
         for entry in range(standings.journalled, items.journalled):
-            _measure(standings, model, items.journal[entry % JOURNAL_LENGTH])
+            include(standings.changed, items.journal[entry % JOURNAL_LENGTH])
+        for item in members(standings.changed):
+            _measure(standings, model, item)
     for standing in measured:
         _settle_top(standing, shelves)
 
     if move_anchors(standings.prior, standings, model, start_over) or start_over:
         _reset(standings.active_priors)
         _reset(standings.away_priors)
-        for shelf in range(shelves.count):
-            for item in cells(shelves.items, shelf):
-                _set_prior(standings, model, item)
+        for item in range(items.count):
+            _set_prior(standings, model, item)
     else:
-        for entry in range(standings.journalled, items.journalled):
-            _set_prior(standings, model, items.journal[entry % JOURNAL_LENGTH])
+        for item in members(standings.changed):
+            _set_prior(standings, model, item)
+    empty(standings.changed)
     standings.journalled = items.journalled
 
 

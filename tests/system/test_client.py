@@ -1,13 +1,17 @@
 import asyncio
 import multiprocessing
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
+import msgspec
 import pytest
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
 
 from stream_app import BlockingClient, Client, InvalidMessage, StreamAppError, Unavailable
 from stream_app.broker.cluster import Cluster
+from stream_app.messages import Reply
 from tests.harness import no_servers
+from tests.system.outside import Outsider
 
 
 def ids(reply):
@@ -57,6 +61,30 @@ async def test_a_reply_topic_of_its_own(system):
         admin = AdminClient({"bootstrap.servers": system.kafka})
         admin.create_topics([NewTopic(topic, 3)])[topic].result()
         assert [(await client.recommend(user)).user_id for user in "abcdef"] == list("abcdef")
+
+
+async def test_a_client_follows_its_reply_topic_when_that_is_grown_or_made_again(system):
+    async def ask_for_many():
+        replies = await asyncio.gather(*map(client.recommend, "abcdefghijkl"))
+        assert "".join(reply.user_id for reply in replies) == "abcdefghijkl"
+
+    topic, admin = (
+        f"{system.namespace}.recommendations.changing",
+        AdminClient({"bootstrap.servers": system.kafka}),
+    )
+    admin.create_topics([NewTopic(topic, 1)])[topic].result()
+    async with Client(system, reply_to=topic, timeout=30) as client:
+        await ask_for_many()
+        admin.delete_topics([topic])[topic].result()
+        admin.create_topics([NewTopic(topic, 1)])[topic].result()
+        await asyncio.sleep(0.5)
+        await ask_for_many()
+        admin.create_partitions([NewPartitions(topic, 3)])[topic].result()
+        await asyncio.sleep(0.5)
+        with closing(Outsider(system)) as worker, client._inbox.expecting() as (request_id, reply):
+            answer = msgspec.json.encode(Reply(request_id, "late", "blend", True, []))
+            worker.publish("recommendations.changing", answer, partition=2)
+            assert (await asyncio.wait_for(reply, 30)).user_id == "late"
 
 
 async def test_it_says_what_is_missing(settings):
