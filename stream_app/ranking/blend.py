@@ -16,7 +16,7 @@ from stream_app.model.lists import cells
 from stream_app.model.masks import SPAN, at_least, bit_count, pop_lowest
 from stream_app.model.native import Native, column, record
 from stream_app.model.timelines import ROLE, time_of
-from stream_app.ranking.filters import is_eligible, open_in
+from stream_app.ranking.filters import is_eligible, is_open, open_in
 from stream_app.ranking.listing import Listing, end_round, placed, propose, rounded, start_round
 from stream_app.ranking.nearness import (
     JUST_NOW,
@@ -37,6 +37,7 @@ from stream_app.ranking.standings import ACTIVE, AISLE, AWAY, Standing, aisle_co
 from stream_app.ranking.vectors import Vector, add_concepts, clear, complete, dot
 
 CONCEPTS = SIGNALS.index("concepts")
+# How far the bar for the likeliest items is lowered at a time. It changes only the speed.
 _STEP = 0.4
 
 
@@ -171,7 +172,10 @@ def _between(blend: Blend, listing: Listing, low: float, high: float) -> np.ndar
 
 @inline
 def _propose_near_item(blend: Blend, listing: Listing, priors: Standing, item: int, bound: float) -> None:
-    score = _shelf_score(blend, listing, listing.standings.items[item].shelf)
+    shelf = listing.standings.items[item].shelf
+    if not is_open(listing.sieve, shelf):
+        return
+    score = _shelf_score(blend, listing, shelf)
     if bound + score + MARGIN >= listing.best.bar and is_eligible(listing.sieve, item):
         score -= blend.penalty_factor * row_penalty(listing.penalty, listing.model, item)
         weights, (just_now, lately, title) = weights_of(blend, listing), ratios(blend.nearness, listing, item)

@@ -1,4 +1,5 @@
 import random
+import time
 
 import pytest
 
@@ -72,3 +73,22 @@ def test_a_reply_that_misses_an_event_says_so(settings, workers):
     reply = outsider.ask(algorithm="popular")
     outsider.close()
     assert (reply["fresh"], reply["items"]) == (False, [])
+
+
+def test_a_request_that_is_older_than_the_wait_still_gets_a_fresh_reply(outsider):
+    an_hour_ago = int(1000 * (time.time() - 3600))
+    outsider.publish(
+        "ratings", *({"user_id": f"old{n}", "item_id": "classic", "rating": 1} for n in range(2000))
+    )
+    request = {"request_id": "old", "algorithm": "popular", "candidates": ["classic"]}
+    outsider.publish("recommend-requests", request, timestamp=an_hour_ago)
+    reply = outsider.reply_to("old")
+    assert (reply["fresh"], reply["items"][0]["score"]) == (True, 2000)
+
+
+def test_a_batch_of_many_items_counts_whole_in_replies_and_in_the_status(outsider, system):
+    before, names = settle(system).items, [f"many {number}" for number in range(3000)]
+    outsider.publish("items", *({"item_id": name, "title": name} for name in names))
+    listed = outsider.ask(candidates=names[::3], n=1000)["items"]
+    assert sorted(item["title"] for item in listed) == sorted(names[::3])
+    assert settle(system).items == before + len(names)
