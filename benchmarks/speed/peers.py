@@ -22,8 +22,8 @@ def missing(library: str) -> str | None:
 
 
 @contextmanager
-def implicit_models(data: Data) -> Iterator[dict[str, Callable[[str], np.ndarray]]]:
-    """For each model, a function from a user to their top ten. Each user's row is sliced beforehand."""
+def implicit_models(data: Data) -> Iterator[dict[str, dict[str, Callable[[str], np.ndarray]]]]:
+    """For each way of calling implicit and each model, a function from a user to their top ten."""
     from implicit.cpu.als import AlternatingLeastSquares
     from implicit.nearest_neighbours import BM25Recommender, CosineRecommender
     from threadpoolctl import threadpool_limits
@@ -32,7 +32,12 @@ def implicit_models(data: Data) -> Iterator[dict[str, Callable[[str], np.ndarray
     matrix = sparse.csr_matrix((np.ones(len(data)), (users, _numbered(data.ratings.item_ids))))
     rows = {user_id: (number, matrix[number]) for number, user_id in enumerate(user_ids.tolist())}
 
-    def recommend(model: Any, user_id: str) -> np.ndarray:
+    def as_documented(model: Any, user_id: str) -> np.ndarray:
+        number = rows[user_id][0]
+        return model.recommend(number, matrix[number], N=10)[0]
+
+    def with_sliced_rows(model: Any, user_id: str) -> np.ndarray:
+        """Taking a user's row out of the matrix is most of a call, so this way is the harder to beat."""
         return model.recommend(*rows[user_id], N=10)[0]
 
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
@@ -44,7 +49,10 @@ def implicit_models(data: Data) -> Iterator[dict[str, Callable[[str], np.ndarray
         }
         for model in models.values():
             model.fit(matrix, show_progress=False)
-        yield {name: partial(recommend, model) for name, model in models.items()}
+        ways = {"as documented": as_documented, "rows sliced beforehand": with_sliced_rows}
+        yield {
+            way: {name: partial(call, model) for name, model in models.items()} for way, call in ways.items()
+        }
 
 
 def rtrec_rate(data: Data, batches: int) -> Spread:

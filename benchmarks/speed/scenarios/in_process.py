@@ -30,10 +30,11 @@ def beside_implicit(bench: Bench) -> Findings:
             yield Skipped(f"{title}, beside implicit", reason)
             yield Figure(title, "lists/s", ours)
             continue
-        with peers.implicit_models(data) as models:
-            rates = {model: call_rate(bench, recommend, users) for model, recommend in models.items()}
-        fastest = max(rates, key=lambda model: rates[model].value)
-        yield Figure(title, "lists/s", ours, f"implicit {fastest}", rates[fastest], at_least=2)
+        with peers.implicit_models(data) as ways:
+            for way, models in ways.items():
+                rates = {model: call_rate(bench, recommend, users) for model, recommend in models.items()}
+                fastest = max(rates, key=lambda model: rates[model].value)
+                yield Figure(title, "lists/s", ours, f"implicit {fastest}, {way}", rates[fastest], at_least=2)
 
 
 @cache

@@ -1,5 +1,7 @@
 """What growth costs: memory for each further rating, and speed at ten times the ratings."""
 
+from functools import partial
+
 from benchmarks.speed.bench import Bench
 from benchmarks.speed.figures import Figure, Findings, Skipped, Spread, verify
 from benchmarks.speed.processes import resident_bytes, seconds_for
@@ -57,11 +59,14 @@ def large(bench: Bench) -> Findings:
         system.verify_holds(len(data))
         verify(system.asker.ask(data.requests(1)[0]).items, "the restarted serve worker gave an empty list")
 
-    usual, rate = (
-        call_rate(bench, taught(each).recommend, each.draw(each.user_ids, 20_000))
-        for each in (bench.data, data)
-    )
-    yield Figure(f"blend in process, {data.name}", "lists/s", rate, small, usual, at_least=0.5)
+    for algorithm in ("blend", "urpa", "popcs"):
+        usual, rate = (
+            call_rate(
+                bench, partial(taught(each).recommend, algorithm=algorithm), each.draw(each.user_ids, 20_000)
+            )
+            for each in (bench.data, data)
+        )
+        yield Figure(f"{algorithm} in process, {data.name}", "lists/s", rate, small, usual, at_least=0.5)
 
 
 def _bytes_without_rows_and_log(system: System) -> dict[str, int]:
