@@ -133,7 +133,7 @@ end
 
 local popularity = prefix .. 'popularity'
 for item_id, gain in pairs(gains) do
-  if gain ~= 0 and call('HINCRBY', popularity, item_id, gain) == 0 then call('HDEL', popularity, item_id) end
+  if gain ~= 0 and call('HINCRBY', popularity, item_id, whole(gain)) == 0 then call('HDEL', popularity, item_id) end
 end
 
 -- Fields of items and users

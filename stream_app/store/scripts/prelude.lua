@@ -2,7 +2,7 @@
 local call, prefix = redis.call, ARGV[1]
 local meta = prefix .. 'meta'
 
--- Lua's own way of writing a number keeps only 14 digits.
+-- Lua's own way of writing a number keeps only 14 digits, and Redis 7.2 would pass 100000000 on as 1e+8.
 local function whole(number)
   return string.format('%.0f', number)
 end
