@@ -20,7 +20,7 @@ STOP_SECONDS = 20
 _TETHER = f"""
 exec 3<&0 </dev/null
 (
-    trap '' TERM
+    trap '' TERM HUP
     read -r _ <&3
     kill -TERM 0; kill -CONT 0
     waited=0
