@@ -1,4 +1,4 @@
-"""Questions about topics, asked on a connection of their own so that they never wait behind a long poll."""
+"""Topics, their leaders and their offsets. Long polls go on other connections, so that these never wait."""
 
 import asyncio
 import time
@@ -93,6 +93,8 @@ class Cluster:
             layouts = await self._describe_when_created()
         for name in self._names:
             if name not in layouts:
+                if self.layouts:
+                    self.layouts = self.layouts | layouts  # The other topics' leaders may have moved.
                 raise TopicMissing(
                     f"Kafka has no topic {name}. A worker creates it: run `stream-app up` or "
                     "`stream-app worker learn`, or check STREAM_APP_NAMESPACE.",

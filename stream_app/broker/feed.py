@@ -28,6 +28,7 @@ _JOIN_CHECK = 0.02
 # far apart, or they would take a whole core at any rate.
 _SHORTEST_ROUND = 0.002
 _LONGEST_REBALANCE = 15.0
+_LONGEST_FAILURE = 5.0
 _LONGEST_HANDOVER = 3.0
 
 
@@ -75,8 +76,6 @@ class Feed(ConsumerRebalanceListener):
             group_id=self._group,
             enable_auto_commit=False,
             auto_offset_reset="none",
-            # This consumer only holds our place in the group, and is never polled.
-            max_poll_interval_ms=2**62,
             session_timeout_ms=_SESSION_TIMEOUT_MS,
             heartbeat_interval_ms=1_000,
             # Partitions may be added while we run.
@@ -84,6 +83,8 @@ class Feed(ConsumerRebalanceListener):
         )
         self._stack = AsyncExitStack()
         await self._stack.enter_async_context(running(self._settings, self._consumer))
+        # It only holds our place in the group. Even paused, it would look for missing leaders without a rest.
+        self._consumer._fetcher._get_actions_per_node = lambda _: ([], {}, None, False, [])
         self._consumer.subscribe(list(self._topics), listener=self)
         return self
 
@@ -102,10 +103,6 @@ class Feed(ConsumerRebalanceListener):
         await self._hand_over()
 
     async def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
-        # Given a position and paused, the consumer fetches nothing itself.
-        for partition in assigned:
-            self._consumer.seek(partition, 0)
-        self._consumer.pause(*assigned)
         self.partitions = frozenset(Partition(*partition) for partition in assigned)
         self._rebalancing_since = None
         self._uncommitted.clear()
@@ -117,6 +114,9 @@ class Feed(ConsumerRebalanceListener):
         for partition in self.partitions:
             if self._cluster.leader(partition) == NO_LEADER:
                 return f"No Kafka broker leads {partition}."
+        for partition, since in self._fetcher.failing_since.items():
+            if time.monotonic() - since > _LONGEST_FAILURE:
+                return f"Kafka does not let {partition} be read."
         return None
 
     def check_alive(self) -> None:
@@ -228,6 +228,10 @@ class Feed(ConsumerRebalanceListener):
         return Batch([], [step for step in steps if step.after != step.before], stretch)
 
     def _check_membership(self) -> None:
+        # This counts as a poll. After five minutes without one, as when only this worker has lost Redis, the
+        # consumer leaves the group and another takes over.
+        with self._consumer._subscription.fetch_context():
+            pass
         try:
             self._consumer._coordinator.check_errors()
         except KafkaError:

@@ -5,14 +5,16 @@ a whole round, and each fetch costs several tasks.
 """
 
 import asyncio
+import random
+import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Coroutine, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
 from aiokafka.consumer.fetcher import READ_COMMITTED, READ_UNCOMMITTED, PartitionRecords
-from aiokafka.errors import OffsetOutOfRangeError, for_code
+from aiokafka.errors import OffsetOutOfRangeError, TopicAuthorizationFailedError
 from aiokafka.protocol.fetch import FetchRequest
 from aiokafka.record.memory_records import MemoryRecords
 from msgspec import Struct
@@ -56,8 +58,10 @@ class _Unread(PartitionRecords):
 
 
 class _Fetch(NamedTuple):
-    positions: dict[Partition, int]
-    task: asyncio.Task[None]
+    """Partitions that are being fetched from a leader or, without one, that rest after a failure."""
+
+    leader: int | None
+    partitions: Collection[Partition]
 
 
 class Fetcher:
@@ -73,16 +77,17 @@ class Fetcher:
         self._isolation = READ_COMMITTED if only_committed else READ_UNCOMMITTED
         # The next offsets. They also pass transaction markers and aborted records, which no record shows.
         self.positions: dict[Partition, int] = {}
+        self.failing_since: dict[Partition, float] = {}
         self._unread: dict[Partition, _Unread] = {}
-        self._fetches: dict[int, _Fetch] = {}
+        self._fetches: dict[asyncio.Task[None], _Fetch] = {}
         self._fetch_ended = asyncio.Event()
 
     def seek(self, positions: Mapping[Partition, int]) -> None:
         """Read these partitions, and no others."""
-        for fetch in self._fetches.values():
-            fetch.task.cancel()
+        for task in self._fetches:
+            task.cancel()
+        self.failing_since = {each: since for each, since in self.failing_since.items() if each in positions}
         self.positions, self._unread, self._fetches = dict(positions), {}, {}
-        self._fetch_ended.set()
 
     def close(self) -> None:
         self.seek({})
@@ -104,48 +109,66 @@ class Fetcher:
         return fetched
 
     def _start_fetches(self) -> None:
-        asked = {partition for fetch in self._fetches.values() for partition in fetch.positions}
-        shares: dict[int, dict[Partition, int]] = defaultdict(dict)
-        for partition, position in self.positions.items():
-            leader = self._cluster.leader(partition)
-            if leader not in self._fetches and partition not in asked:
-                shares[leader][partition] = position
+        busy_leaders = {fetch.leader for fetch in self._fetches.values()}
+        busy = {partition for fetch in self._fetches.values() for partition in fetch.partitions}
+        shares = defaultdict(list)
+        for partition in self.positions.keys() - busy:
+            if (leader := self._cluster.leader(partition)) not in busy_leaders:
+                shares[leader].append(partition)
         for leader, share in shares.items():
-            self._fetches[leader] = _Fetch(share, asyncio.create_task(self._fetch(leader, share)))
+            # Only the first partition with records is sure to get some, however large they are.
+            random.shuffle(share)
+            self._start(_Fetch(leader, share), self._fetch(leader, share))
+
+    def _start(self, fetch: _Fetch, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(work)
+        task.add_done_callback(lambda _: self._fetch_ended.set())
+        self._fetches[task] = fetch
 
     def _end_fetches(self) -> None:
         self._fetch_ended.clear()
-        for leader in [leader for leader, fetch in self._fetches.items() if fetch.task.done()]:
-            self._fetches.pop(leader).task.result()
+        for task in [task for task in self._fetches if task.done()]:
+            del self._fetches[task]
+            task.result()
 
-    async def _fetch(self, leader: int, positions: dict[Partition, int]) -> None:
+    async def _fetch(self, leader: int, partitions: list[Partition]) -> None:
         try:
-            await self._ask(leader, positions)
+            with kafka_errors(self._cluster.settings):
+                failed = await self._ask(leader, partitions)
         except Unavailable:
-            await asyncio.sleep(_POLL_SECONDS)
-            with suppress(Unavailable):
-                await self._cluster.refresh()
-        finally:
-            self._fetch_ended.set()
+            failed = partitions
+        for partition in partitions:
+            since = self.failing_since.pop(partition, None)
+            if partition in failed:
+                self.failing_since[partition] = since or time.monotonic()
+        if failed:
+            self._start(_Fetch(None, failed), self._rest())
 
-    async def _ask(self, leader: int, positions: dict[Partition, int]) -> None:
-        topics = defaultdict(list)
-        for (topic, number), position in positions.items():
-            topics[topic].append((number, position, self._fetch_bytes))
+    async def _rest(self) -> None:
+        await asyncio.sleep(_POLL_SECONDS)
+        with suppress(Unavailable):
+            await self._cluster.refresh()
+
+    async def _ask(self, leader: int, partitions: list[Partition]) -> list[Partition]:
+        """Returns the partitions that the leader cannot serve just now."""
+        topics, failed = defaultdict(list), []
+        for partition in partitions:
+            topics[partition.topic].append(
+                (partition.partition, self.positions[partition], self._fetch_bytes)
+            )
         wait_ms = round(1000 * _POLL_SECONDS)
         request = FetchRequest(wait_ms, 1, _RESPONSE_BYTES, self._isolation, list(topics.items()))
-        failure = None
-        with kafka_errors(self._cluster.settings):
-            for topic, answers in (await self._cluster.send(leader, request, self._lane)).topics:
-                for number, code, *_, aborted, _, data in answers:
-                    if code == OffsetOutOfRangeError.errno:
-                        raise OffsetGone(Partition(topic, number))
-                    if code:
-                        failure = for_code(code)(f"{topic}:{number}")
-                    elif data:
-                        self._keep(Partition(topic, number), data, aborted)
-            if failure:
-                raise failure
+        for topic, answers in (await self._cluster.send(leader, request, self._lane)).topics:
+            for number, code, *_, aborted, _, data in answers:
+                if code == OffsetOutOfRangeError.errno:
+                    raise OffsetGone(Partition(topic, number))
+                if code == TopicAuthorizationFailedError.errno:
+                    raise TopicAuthorizationFailedError(topic)
+                if code:
+                    failed.append(Partition(topic, number))
+                elif data:
+                    self._keep(Partition(topic, number), data, aborted)
+        return failed
 
     def _keep(self, partition: Partition, data: bytes, aborted: list[tuple[int, int]] | None) -> None:
         self._unread[partition] = _Unread(

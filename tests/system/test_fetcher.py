@@ -60,3 +60,12 @@ async def test_records_that_were_dropped_stop_a_fetcher_and_are_left_out_of_a_sp
         fetcher.seek({partition: 2})
         await fetcher.read(100)
     assert [record.offset for record in await read_spans(cluster, {partition: range(2, 7)})] == [5, 6]
+
+
+async def test_a_partition_that_fails_is_named_and_holds_up_no_other(cluster):
+    sound, missing = Partition(cluster.topics.ratings, 0), Partition(cluster.topics.ratings, 99)
+    with closing(Fetcher(cluster, "test")) as fetcher:
+        fetcher.seek({missing: 0, sound: 0})
+        while fetcher.positions[sound] < 10 or not fetcher.failing_since:
+            await fetcher.read(100)
+        assert list(fetcher.failing_since) == [missing]
