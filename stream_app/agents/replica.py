@@ -8,7 +8,7 @@ from functools import partial
 from typing import NoReturn
 
 from stream_app.bookmark import Bookmark, Partition
-from stream_app.changes import Changes, Opinions
+from stream_app.changes import Changes, Fact, Opinions
 from stream_app.model.model import Model
 from stream_app.model.similarity import MEASURES, Rows
 from stream_app.outages import Outages
@@ -39,11 +39,12 @@ class Snapshot:
         self.model = Model(settings, keeps_rows=keeps_rows)
         self.follower = follower
         self.bookmarks = bookmarks
-        # The follower's position once its entry has been applied whole, and once the rows that were announced
-        # up to there have been read too.
-        self.position = self.settled_at = follower.position
+        # The last entry that has been applied whole.
+        self.position = follower.position
+        # The position up to which the rows that were announced have been read too.
+        self.settled_at = follower.position
         self.announced: dict[str, set[int]] = defaultdict(set)
-        # Held while another thread reads the model.
+        # Held while the log is applied, and while another thread reads the model.
         self.in_use = asyncio.Lock()
 
 
@@ -153,7 +154,17 @@ async def _apply_in_parts(model: Model, changes: Changes, position: int) -> None
     facts = changes.facts
     if len(changes.opinions.times) >= _MANY_OPINIONS or len(facts) >= _MANY_FACTS:
         await asyncio.sleep(_STAND_BACK)
-    model.apply(Changes(changes.opinions, facts[:_MANY_FACTS], changes.erasures), position)
-    for start in range(_MANY_FACTS, len(facts), _MANY_FACTS):
+    end = _end_of_part(facts, 0)
+    model.apply(Changes(changes.opinions, facts[:end], changes.erasures), position)
+    while end < len(facts):
         await asyncio.sleep(_STAND_BACK)
-        model.apply(Changes(Opinions(), facts[start : start + _MANY_FACTS]), position)
+        start, end = end, _end_of_part(facts, end)
+        model.apply(Changes(Opinions(), facts[start:end]), position)
+
+
+def _end_of_part(facts: list[Fact], start: int) -> int:
+    """An event's facts stay together, or an item could be listed between its title and its withdrawal."""
+    end = start + _MANY_FACTS
+    while end < len(facts) and facts[end].subject_id == facts[end - 1].subject_id:
+        end += 1
+    return end

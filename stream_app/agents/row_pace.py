@@ -18,6 +18,8 @@ _SHARE_UNDER_LOAD = 0.4
 _SWEEP_SECONDS = {"together": 0.5, "urpa": 3.0}
 _BULK_RECORDS = 1_000
 _QUIET_AFTER = 0.1
+# A slice that sat out an outage must not earn a rest many times as long.
+_LONGEST_REST = 1.0
 
 
 class RowPace:
@@ -46,7 +48,7 @@ class RowPace:
             self.rows_per_slice[measure] = max(1, limit // 2, min(fitting, 2 * limit, _MOST_ROWS))
         # The share is of the clock's time, so that rows stand further back when processors are short.
         turn = max((time.monotonic() - started) / share, _SWEEP_SECONDS[measure] * rows / max(items, 1))
-        self._next_turn[measure] = started + turn
+        self._next_turn[measure] = min(started + turn, time.monotonic() + _LONGEST_REST)
 
     def _share(self) -> float:
         quiet_since = time.monotonic() - _QUIET_AFTER

@@ -86,7 +86,7 @@ def aisle_count(shelves: Shelves) -> int:
 
 @inline
 def stocked_shelves(standing: Standing, aisle: int, least: float) -> int:
-    """A mask of the aisle's shelves that hold a known item of at least this value."""
+    """A mask of the aisle's shelves whose peak is at least this, and above −∞."""
     return at_least(standing.peaks, aisle * AISLE, max(least, -1e300))
 
 

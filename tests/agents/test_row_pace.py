@@ -1,3 +1,4 @@
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -39,3 +40,10 @@ def test_each_measure_gets_its_share_however_dear_its_rows(monkeypatch, records,
 def test_under_load_cheap_rows_are_written_at_most_once_a_sweep(monkeypatch):
     done = work_for_a_minute(monkeypatch, {"together": 1e-6, "urpa": 1e-6}, records=10)
     assert done == pytest.approx({"together": ITEMS * 60 / 0.5, "urpa": ITEMS * 60 / 3}, rel=0.05)
+
+
+def test_a_slice_that_sat_out_an_outage_is_soon_followed_by_another():
+    pace = RowPace()
+    pace.note_batch(4000)
+    pace.note_slice("urpa", time.monotonic() - 60, 0.005, 8, ITEMS)
+    assert pace._next_turn["urpa"] - time.monotonic() <= 1
