@@ -88,7 +88,7 @@ services:
     ports: ["127.0.0.1:6379:6379"]
     volumes:
       - redis:/data
-    command: [redis-server, --appendonly, "yes", --save, "", --maxmemory-policy, noeviction, --hash-max-listpack-entries, "512"]
+    command: [redis-server, --appendonly, "yes", --save, "", --maxmemory-policy, noeviction, --rdbcompression, "no", --hash-max-listpack-entries, "512"]
     healthcheck:
       test: [CMD-SHELL, redis-cli ping | grep -q PONG]
       interval: 5s

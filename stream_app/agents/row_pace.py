@@ -1,7 +1,7 @@
 """When similarity rows are recomputed, and how many at a time.
 
 While events keep coming, rows are paced, and many changes to a waiting row cost one recomputation. Each
-measure gets a share of the worker's time, and writes at most one row for each item in its sweep.
+measure gets at most a share of the time, and writes at most one row for each item in its sweep.
 """
 
 import time
@@ -10,11 +10,11 @@ from stream_app.model.similarity import MEASURES
 
 # Storing a slice holds up Redis, so slices are shorter while events keep coming.
 _SLICE_WHEN_QUIET = 0.02
-_SLICE_UNDER_LOAD = 0.005
+_SLICE_UNDER_LOAD = 0.01
 _MOST_ROWS = 1_000
 
 _SHARE_IN_BULK = 0.03
-_SHARE_UNDER_LOAD = 0.4
+_SHARE_UNDER_LOAD = {"together": 0.6, "urpa": 0.5}
 _SWEEP_SECONDS = {"together": 0.5, "urpa": 3.0}
 _BULK_RECORDS = 1_000
 _QUIET_AFTER = 0.1
@@ -40,7 +40,7 @@ class RowPace:
 
     def note_slice(self, measure: str, started: float, spent: float, rows: int, items: int) -> None:
         """Call it once the rows are stored. They took `spent` of processor time, and a sweep has `items`."""
-        limit, share = self.rows_per_slice[measure], self._share()
+        limit, share = self.rows_per_slice[measure], self._share(measure)
         seconds = _SLICE_WHEN_QUIET if share == 1 else _SLICE_UNDER_LOAD
         if rows == limit or spent > seconds:
             # Rows differ a hundredfold in cost, so the size of a slice follows the clock.
@@ -50,8 +50,8 @@ class RowPace:
         turn = max((time.monotonic() - started) / share, _SWEEP_SECONDS[measure] * rows / max(items, 1))
         self._next_turn[measure] = min(started + turn, time.monotonic() + _LONGEST_REST)
 
-    def _share(self) -> float:
+    def _share(self, measure: str) -> float:
         quiet_since = time.monotonic() - _QUIET_AFTER
         if self._bulk_at > quiet_since:
             return _SHARE_IN_BULK
-        return _SHARE_UNDER_LOAD if self._batch_at > quiet_since else 1.0
+        return _SHARE_UNDER_LOAD[measure] if self._batch_at > quiet_since else 1.0

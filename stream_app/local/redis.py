@@ -11,6 +11,8 @@ DURABLE = {
     "appendonly": "yes",
     "save": "",
     "maxmemory-policy": "noeviction",
+    # Rewrites of the append-only file are frequent, and similarity rows do not compress.
+    "rdbcompression": "no",
     "hash-max-listpack-entries": 512,
 }
 

@@ -4,7 +4,7 @@ from functools import partial
 
 from benchmarks.speed.bench import Bench
 from benchmarks.speed.figures import Figure, Findings, Skipped, Spread, verify
-from benchmarks.speed.processes import resident_bytes, seconds_for
+from benchmarks.speed.processes import resident_bytes, seconds_for, wait_for
 from benchmarks.speed.scenarios.in_process import call_rate, taught
 from benchmarks.speed.scenarios.learning import ingest_all, ingest_rate, rate_of
 from benchmarks.speed.scenarios.replies import backlog_rate, list_rate
@@ -42,6 +42,8 @@ def large(bench: Bench) -> Findings:
         yield (cost := ingest_all(system, data))
         yield Figure(cost.name, "ratings/s", rate_of([cost]), small, usual_ingest, at_least=0.7)
         yield Figure(f"rows current after ingest, {data.name}", "s", Spread.once(seconds_for(system.settle)))
+        # Rewriting its file at this size, Redis would take one of the cores for most of the next timing.
+        wait_for(lambda: not system.store.info("persistence")["aof_rewrite_in_progress"], "Redis's rewrite")
         rate, cost = backlog_rate(bench, system, data, f"blend through Kafka, {data.name}")
         yield cost
         yield Figure(cost.name, "lists/s", rate, small, usual_lists, at_least=0.5)
