@@ -75,7 +75,6 @@ class Feed(ConsumerRebalanceListener):
             **connection_options(self._settings) | {"request_timeout_ms": 3 * _SESSION_TIMEOUT_MS},
             group_id=self._group,
             enable_auto_commit=False,
-            auto_offset_reset="none",
             session_timeout_ms=_SESSION_TIMEOUT_MS,
             heartbeat_interval_ms=1_000,
             # Partitions may be added while we run.

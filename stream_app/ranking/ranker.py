@@ -33,7 +33,6 @@ class Ranker:
         self._steps = steps = Algorithms(self._listing, settings)
         self._fitted_at = -1
         self._layout = (-1, -1, -1)
-        self._has_seeds = False
         window = settings.max_history
         recent = min(settings.blend.recent, window)
         # Each algorithm, what it reads of a user, and how many of their tastes.
@@ -48,11 +47,8 @@ class Ranker:
         }
 
     def rank(self, query: Query) -> list[Recommendation]:
-        algorithm, listing, wanted = (
-            self._algorithms[query.algorithm][0],
-            self._listing,
-            query.offset + query.n,
-        )
+        algorithm, listing = self._algorithms[query.algorithm][0], self._listing
+        wanted = query.offset + query.n
         interests = self._begin(query, wanted)
         if not interests or listing.tastes.count:
             return algorithm(query, query.offset)
@@ -77,8 +73,8 @@ class Ranker:
             self._fit()
         _, reads, depth = self._algorithms[query.algorithm]
         user = model.users.slots.get(query.user_id or "", VISITOR)
-        if query.seed_items or self._has_seeds:
-            listing.seeds, self._has_seeds = self._slots(query.seed_items), bool(query.seed_items)
+        if query.seed_items or len(listing.seeds):
+            listing.seeds = self._slots(query.seed_items)
         may_be_stale = direct(begin)(listing, user, reads, depth, wanted)
         interests: Sequence[Path] = ()
         if (query.interests or user in model.users.interests) and reads & READS_TASTES:
