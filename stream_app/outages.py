@@ -26,7 +26,7 @@ class Outages:
     def affects(self, service: str) -> bool:
         return any(cause.service == service for cause in self._causes.values())
 
-    async def outlast(self, attempt: Callable[[], Awaitable[Result]]) -> Result:
+    async def retry(self, attempt: Callable[[], Awaitable[Result]]) -> Result:
         """Repeat `attempt`, with growing pauses, for as long as it raises `Unavailable`."""
         waiter, pause = object(), _FIRST_PAUSE
         try:

@@ -1,6 +1,7 @@
 """Every setting, from a TOML file and then the environment."""
 
 import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Any, Literal
@@ -43,7 +44,7 @@ class Settings(RankingSettings):
     retention_days: float = Field(default=7, gt=0)
     """How long a topic that a worker creates keeps its records."""
     redis: SecretStr = SecretStr("redis://127.0.0.1:6379/0")
-    """Redis's URL. It may hold a password, and rediss:// is TLS."""
+    """Redis's URL. It may hold a password; rediss:// is TLS, and redis+sentinel:// lists Sentinels."""
     log_retention: float = Field(default=300, gt=0)
     """Seconds that Redis keeps its log of changes. Keep it well above the time a worker takes to load."""
     freshness_wait: float = Field(default=0.25, ge=0, le=60)
@@ -62,8 +63,8 @@ class Settings(RankingSettings):
     @field_validator("redis")
     @classmethod
     def _is_redis_url(cls, url: SecretStr) -> SecretStr:
-        if not url.get_secret_value().startswith(("redis://", "rediss://", "unix://")):
-            raise ValueError("must start with redis://, rediss:// or unix://")
+        if not re.match(r"(rediss?(\+sentinel)?|unix)://", url.get_secret_value()):
+            raise ValueError("must start with redis://, rediss://, redis+sentinel:// or unix://")
         # Left as they are, these would make a piece of the password pass for the host, which errors name.
         login = url.get_secret_value().partition("://")[2].rpartition("@")[0]
         if set(login) & set("/?#[]"):

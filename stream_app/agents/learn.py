@@ -64,7 +64,7 @@ class LearnWorker(Worker):
             await asyncio.sleep(0.001)  # Lets the agent send that one off first.
         else:
             await self.feed.unfinished_at_most(0)
-        batch = await self.outages.outlast(partial(self.feed.next_batch, _MOST_RECORDS))
+        batch = await self.outages.retry(partial(self.feed.next_batch, _MOST_RECORDS))
         self._in_backlog = len(batch.records) >= _MOST_RECORDS // 4
         return self._check(batch)
 
@@ -84,11 +84,9 @@ class LearnWorker(Worker):
         # 1. Deliver the dead letters, before any bookmark passes their records.
         if letters:
             records = [letter for _, letter in letters]
-            await self.outages.outlast(partial(self.publisher.publish, self.topics.dead_letters, records))
+            await self.outages.retry(partial(self.publisher.publish, self.topics.dead_letters, records))
         # 2. Store the rest and move the bookmarks, unless they are not where the batch starts.
-        if not await self.outages.outlast(
-            partial(store_changes, self.redis, built, batch.steps, len(letters))
-        ):
+        if not await self.outages.retry(partial(store_changes, self.redis, built, batch.steps, len(letters))):
             return False
         for topic, count in batch.counts.items():
             self.metrics.count_events(topic, count)

@@ -70,7 +70,7 @@ class Replica:
         self.loading = True
         while True:
             try:
-                self.current = await self._outages.outlast(self._load_once)
+                self.current = await self._outages.retry(self._load_once)
                 break
             except LogBroken:
                 log.warning("Redis's log was cut while loading. If this repeats, raise log_retention.")
@@ -118,7 +118,7 @@ class Replica:
         return snapshot
 
     async def _advance(self, snapshot: Snapshot) -> None:
-        entries = await self._outages.outlast(snapshot.follower.read)
+        entries = await self._outages.retry(snapshot.follower.read)
         async with snapshot.in_use:
             for entry in entries:
                 if entry.changes:
@@ -145,7 +145,7 @@ class Replica:
         position, announced = snapshot.position, snapshot.announced
         snapshot.announced = defaultdict(set)
         for measure, item_hashes in announced.items():
-            rows = await self._outages.outlast(partial(read_rows, self._redis, measure, list(item_hashes)))
+            rows = await self._outages.retry(partial(read_rows, self._redis, measure, list(item_hashes)))
             snapshot.model.put_rows(measure, Rows(*rows))
         snapshot.settled_at = position
 

@@ -68,7 +68,7 @@ class Courier:
             queued, callbacks = self.queued, self._callbacks
             self.queued, self._callbacks = defaultdict(list), []
             for topic, records in queued.items():
-                await self._outages.outlast(partial(self._deliver, topic, records))
+                await self._outages.retry(partial(self._deliver, topic, records))
             for callback in callbacks:
                 callback()
 

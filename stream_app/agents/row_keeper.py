@@ -87,7 +87,7 @@ class RowKeeper:
         self.pace.note_slice(measure, started, spent, len(rows.packed), items)
 
     async def _store(self, measure: str, rows: PackedRows, progress: Progress) -> None:
-        await self._outages.outlast(partial(store_rows, self._redis, measure, rows, progress))
+        await self._outages.retry(partial(store_rows, self._redis, measure, rows, progress))
 
     def _progress(self, snapshot: Snapshot) -> Progress:
         stale, position = snapshot.model.stale, snapshot.position

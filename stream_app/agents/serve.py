@@ -67,7 +67,7 @@ class ServeWorker(Worker):
 
     async def _next_requests(self) -> Asked:
         await self.feed.unfinished_at_most(_MOST_AHEAD)
-        batch = await self.outages.outlast(partial(self.feed.next_batch, _MOST_RECORDS))
+        batch = await self.outages.retry(partial(self.feed.next_batch, _MOST_RECORDS))
         read_at = time.time()
         age = read_at - min(record.timestamp for record in batch.records) / 1000 if batch.records else 0
         return Asked(batch, self._freshness.promise(age), read_at)

@@ -1,13 +1,13 @@
 """What learn and serve workers share: connections, the order of start-up, upkeep and health."""
 
 import asyncio
-import secrets
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Coroutine
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack
 from typing import Any, ClassVar, NoReturn
 
+from stream_app.agents.presence import Presence
 from stream_app.agents.replica import Replica
 from stream_app.broker.cluster import Cluster, TopicMissing
 from stream_app.broker.feed import Feed
@@ -17,7 +17,6 @@ from stream_app.operations.status import Monitor, Status
 from stream_app.outages import Outages
 from stream_app.settings import Settings
 from stream_app.store.connection import Connection
-from stream_app.store.overview import check_in, check_out
 from stream_app.web.metrics import Metrics
 from stream_app.web.server import serve_http
 
@@ -43,7 +42,7 @@ class Worker(ABC):
         self.topics = self.cluster.topics
         self.replica = Replica(settings, self.redis, self.outages, keeps_rows=self.role == "serve")
         self.failure: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
-        self._name = f"{self.role}:{secrets.token_hex(6)}"
+        self._presence = Presence(self.role, settings, self.redis, self.outages, self.followed_position)
         self._tasks: list[asyncio.Task[None]] = []
         self._ready = self._stopping = False
 
@@ -92,17 +91,17 @@ class Worker(ABC):
             self.failure.set_result(error)
 
     async def _start_up(self, connections: AsyncExitStack) -> None:
-        outlast, enter = self.outages.outlast, connections.enter_async_context
+        retry, enter = self.outages.retry, connections.enter_async_context
         url = await enter(serve_http(self.settings, self, self.default_port))
         await enter(self.redis)
-        connections.push_async_callback(self._check_out)
-        await outlast(lambda: enter(self.cluster))
-        await outlast(lambda: self.cluster.refresh(create=True))
-        await outlast(lambda: enter(self.publisher))
-        self._begin(self._check_in(), self._watch_topics())
+        connections.push_async_callback(self._presence.check_out)
+        await retry(lambda: enter(self.cluster))
+        await retry(lambda: self.cluster.refresh(create=True))
+        await retry(lambda: enter(self.publisher))
+        self._begin(self._presence.keep_checking_in(), self._watch_topics())
         await self.replica.load()
         self.on_load()
-        await outlast(lambda: enter(self.feed))
+        await retry(lambda: enter(self.feed))
         self._begin(self.replica.follow(self.on_load), self._commit(), *self.jobs())
         await self.feed.reading.wait()
         self._ready = True
@@ -111,24 +110,6 @@ class Worker(ABC):
     def followed_position(self) -> int:
         """What `status --wait` waits on; 0 if there is nothing to wait for."""
         return 0
-
-    async def _check_in(self) -> NoReturn:
-        while True:
-            position, checked_in_at = self.followed_position(), time.monotonic()
-            await self.outages.outlast(
-                lambda: check_in(
-                    self.redis, self._name, self.followed_position(), self.settings.log_retention
-                )
-            )
-            await asyncio.sleep(0.1)
-            while (
-                position == self.followed_position() and time.monotonic() - checked_in_at < _UPKEEP_INTERVAL
-            ):
-                await asyncio.sleep(0.1)
-
-    async def _check_out(self) -> None:
-        with suppress(Exception):  # A worker that cannot say goodbye is forgotten after a few seconds.
-            await asyncio.wait_for(check_out(self.redis, self._name), 1)
 
     async def _watch_topics(self) -> NoReturn:
         """Notices a Kafka that is down, and topics that are grown or deleted."""
@@ -145,7 +126,7 @@ class Worker(ABC):
 
         while True:
             await asyncio.sleep(_UPKEEP_INTERVAL)
-            await self.outages.outlast(refresh)
+            await self.outages.retry(refresh)
             whole_at = time.monotonic()
 
     async def _commit(self) -> NoReturn:
