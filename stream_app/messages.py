@@ -15,7 +15,6 @@ MAX_PATHS = 200
 MAX_LEVELS = 16
 MAX_DEPTH = 1_000
 MAX_ITEM_IDS = 10_000
-MAX_SECONDS_AHEAD = 600
 
 ALGORITHMS = ("blend", "popcs", "urpa", "popular", "trending", "similar")
 
@@ -28,8 +27,10 @@ Id = Annotated[
 ]
 Ids = Annotated[list[Id], Meta(max_length=MAX_ITEM_IDS)]
 Timestamp = Annotated[
-    float | str | None,
-    Meta(description="RFC 3339 text, or Unix seconds or milliseconds. Absent, the Kafka record's time."),
+    int | float | str | None,
+    Meta(
+        description="RFC 3339 text, or Unix time in any unit. Absent, when Kafka took the record."
+    ),
 ]
 Paths = Annotated[
     list[str | list[str]],

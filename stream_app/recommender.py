@@ -7,16 +7,16 @@ import numpy as np
 from msgspec.structs import replace
 
 from stream_app import messages
-from stream_app.changes import ChangeBuilder, Changes, now, rfc3339
+from stream_app.changes import ChangeBuilder, Changes
+from stream_app.dating import CallClock
 from stream_app.messages import Event, Recommendation, Reply, Request, build, id_text
-from stream_app.model.browsing import newest_time
 from stream_app.model.model import Model
 from stream_app.model.similarity import MEASURES, PAPER, SHARDS
 from stream_app.overrides import with_overrides
 from stream_app.query import Query, query_of
 from stream_app.ranking.ranker import Ranker
 from stream_app.ranking.settings import RankingSettings
-from stream_app.verbs import RequestFields, Verbs, When
+from stream_app.verbs import RequestFields, Verbs
 
 ALGORITHMS = (*messages.ALGORITHMS, PAPER)
 
@@ -40,6 +40,7 @@ class Recommender(Verbs[None, Reply]):
         for measure in self.model.measures.values():
             measure.stale.own(self.model, range(SHARDS))
         self.ranker = Ranker(self.model, self.settings)
+        self._clock = CallClock()
         self._lock = Lock()
 
     def recommend(self, user_id: str | int | None = None, **fields: Unpack[RequestFields]) -> Reply:
@@ -48,14 +49,6 @@ class Recommender(Verbs[None, Reply]):
         else:
             query = Query(id_text(user_id, "user_id"))
         return Reply("", query.user_id, query.algorithm, True, self.rank(query))
-
-    def erase(self, user_id: str | int, *, timestamp: When = None) -> None:
-        """Remove all that is held about a user, even what is dated ahead of the clock."""
-        with self._lock:
-            newest = newest_time(self.model, str(user_id))
-        super().erase(
-            user_id, timestamp=rfc3339(newest) if timestamp is None and newest > now() else timestamp
-        )
 
     def apply(self, changes: Changes) -> None:
         """Learn many checked events at once."""
@@ -82,5 +75,6 @@ class Recommender(Verbs[None, Reply]):
 
     def _send(self, event: Event) -> None:
         builder = ChangeBuilder(self.settings.scale)
-        builder.add(event, now())
-        self.apply(builder.changes)
+        with self._lock:
+            builder.add(event, self._clock.now())
+            self.model.apply(builder.changes)

@@ -7,7 +7,6 @@ from typing import Any, Generic, TypedDict, TypeVar, Unpack
 
 from msgspec import UNSET, UnsetType
 
-from stream_app.changes import SECOND, event_clock
 from stream_app.messages import Event, FeedbackEvent, FeedbackKind, ItemEvent, RatingEvent, UserEvent, build
 
 Done = TypeVar("Done")
@@ -29,7 +28,7 @@ class RequestFields(TypedDict, total=False):
 
 
 class Verbs(ABC, Generic[Done, Answer]):
-    """Bad arguments raise `InvalidMessage`. An event without a `timestamp` is dated now."""
+    """Bad arguments raise `InvalidMessage`. An event without a `timestamp` is dated when sent."""
 
     @abstractmethod
     def _send(self, event: Event) -> Done: ...
@@ -75,10 +74,8 @@ class Verbs(ABC, Generic[Done, Answer]):
         return self._emit(UserEvent, timestamp, user_id=user_id, interests=interests)
 
     def erase(self, user_id: str | int, *, timestamp: When = None) -> Done:
-        """Remove all that is held about a user."""
+        """Remove all that is held about a user. It is dated when sent, whatever its `timestamp`."""
         return self._emit(UserEvent, timestamp, user_id=user_id, erase=True)
 
     def _emit(self, event_type: type[Event], timestamp: When, **fields: Any) -> Done:
-        if timestamp is None:
-            timestamp = event_clock.now() / SECOND
         return self._send(build({**fields, "timestamp": timestamp}, event_type))

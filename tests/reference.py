@@ -11,9 +11,9 @@ from math import ceil, floor, hypot, log, log2, log10, sqrt
 
 import pytest
 from hypothesis import strategies as st
-from msgspec import UNSET
 
-from stream_app.changes import SECOND, ChangeBuilder, microseconds, user_hash
+from stream_app.changes import ChangeBuilder, user_hash
+from stream_app.dating import SECOND
 from stream_app.messages import (
     ALGORITHMS,
     FeedbackEvent,
@@ -26,6 +26,7 @@ from stream_app.messages import (
 from stream_app.model.similarity import item_hash
 from stream_app.query import Query
 from tests.books import CATEGORIES, RATINGS
+from tests.records import as_record, standing_values
 
 DAY = 86_400 * SECOND
 TASTES, SCORES = ("rated", "liked", "seed"), ("rated", "unwanted", "seed")
@@ -82,16 +83,16 @@ def dot(one, other):
 
 
 class Reference:
-    """`events` are in their order of arrival, and each has a timestamp."""
+    """`events` are records, or events with timestamps in the order in which they were sent."""
 
     def __init__(self, events, settings):
         self.settings, self.low, self.high = settings, settings.scale.low, settings.scale.high
-        newest = self._newest(events)
+        newest = standing_values(events)
         self.fields = {key: value for key, (_, value) in newest.items()}
         self.live_ratings = sum(
             key[0] == "rating" and value is not None for key, value in self.fields.items()
         )
-        pairs = {key[1:] for key in newest if key[0] in ("rating", "mark")}
+        pairs = {key[1:] for key in newest if key[0] in ("rating", "mark", "seen")}
         opinions = [self._in_force(*pair, newest) for pair in pairs]
         self.opinions = sorted(filter(None, opinions), key=Opinion.place, reverse=True)
         self.described = {key[1] for key in newest if key[0] in ("title", "categories", "available")}
@@ -100,43 +101,19 @@ class Reference:
         self.now = max((each.time for each in self.opinions if each.role in TASTES), default=0)
         self._rows = {}
 
-    @staticmethod
-    def _newest(events):
-        erased = defaultdict(lambda: -1)
-        for event in events:
-            if isinstance(event, UserEvent) and event.erase:
-                erased[str(event.user_id)] = max(erased[str(event.user_id)], microseconds(event.timestamp))
-        newest = {}
-        for event in events:
-            time = microseconds(event.timestamp)
-            if isinstance(event, ItemEvent):
-                values = {
-                    (name, str(event.item_id)): getattr(event, name)
-                    for name in ("title", "categories", "available")
-                }
-            elif time <= erased[str(event.user_id)]:
-                continue
-            elif isinstance(event, RatingEvent):
-                values = {("rating", str(event.user_id), str(event.item_id)): event.rating}
-            elif isinstance(event, FeedbackEvent):
-                values = {("mark", str(event.user_id), str(event.item_id)): (event.kind, event.score)}
-            else:
-                values = {("interests", str(event.user_id)): event.interests}
-            for key, value in values.items():
-                if value is not UNSET and time >= newest.get(key, (0,))[0]:
-                    newest[key] = time, value
-        return newest
-
     def _in_force(self, user, item, newest):
         rated_at, rating = newest.get(("rating", user, item), (-1, None))
         marked_at, (kind, score) = newest.get(("mark", user, item), (-1, (None, None)))
-        if kind == "unwanted" and marked_at >= rated_at:
+        if kind == "unwanted" and (marked_at >= rated_at or marked_at == rated_at // 1000 * 1000):
             return Opinion(
                 user, item, kind, self.low if score is None else score, marked_at, score is not None
             )
         if rating is not None:
             return Opinion(user, item, "rated", rating, rated_at)
-        return Opinion(user, item, kind, self.high, marked_at) if kind in ("liked", "seen") else None
+        if kind == "liked":
+            return Opinion(user, item, kind, self.high, marked_at)
+        seen_at, is_seen = newest.get(("seen", user, item), (-1, False))
+        return Opinion(user, item, "seen", self.high, seen_at) if is_seen else None
 
     def history(self, user, roles):
         return [each for each in self.opinions if each.user == user and each.role in roles]
@@ -460,8 +437,8 @@ class _Viewer:
 
 def changes_of(events, scale):
     builder = ChangeBuilder(scale)
-    for event in events:
-        builder.add(event, 0)
+    for event, sent, _ in map(as_record, events):
+        builder.add(event, sent)
     return builder.changes
 
 

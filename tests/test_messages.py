@@ -9,7 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stream_app.changes import ChangeBuilder, microseconds, now, rfc3339
+from stream_app.changes import ChangeBuilder
+from stream_app.dating import microseconds, now, rfc3339
 from stream_app.errors import InvalidMessage
 from stream_app.messages import EVENT_TYPES, RatingEvent, Request, build, category_paths, decode
 from stream_app.query import query_of

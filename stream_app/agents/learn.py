@@ -15,7 +15,8 @@ from stream_app.bookmark import Bookmark, Partition
 from stream_app.broker.dead_letters import dead_letter
 from stream_app.broker.feed import Batch, Feed
 from stream_app.broker.publisher import Record
-from stream_app.changes import ChangeBuilder, now
+from stream_app.changes import ChangeBuilder
+from stream_app.dating import now
 from stream_app.errors import InvalidMessage
 from stream_app.messages import decode
 from stream_app.settings import Settings

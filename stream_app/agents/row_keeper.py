@@ -13,7 +13,7 @@ from stream_app.agents.replica import Replica, Snapshot
 from stream_app.agents.row_pace import RowPace
 from stream_app.broker.cluster import Cluster
 from stream_app.broker.feed import Feed
-from stream_app.changes import now
+from stream_app.dating import now
 from stream_app.model.model import Model
 from stream_app.model.similarity import MEASURES, SHARDS, Rows
 from stream_app.outages import Outages

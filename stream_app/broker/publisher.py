@@ -15,7 +15,7 @@ from aiokafka.producer.message_accumulator import BatchBuilder
 from stream_app.broker.cluster import Cluster
 from stream_app.broker.connection import connection_options, kafka_errors
 from stream_app.broker.topics import Topics
-from stream_app.changes import now
+from stream_app.dating import now
 from stream_app.messages import Event, ItemEvent, check_size
 from stream_app.settings import Settings
 

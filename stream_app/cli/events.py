@@ -70,7 +70,8 @@ def erase(user: User, as_json: AsJson = False, config: Config = None) -> None:
 def _publish(event: "Event", done: str, as_json: bool, config: Path | None, *, on_scale: bool) -> None:
     """Check the event as a worker will, so that a mistake is an error here and not a dead letter there."""
     from stream_app.broker.publisher import Publisher
-    from stream_app.changes import ChangeBuilder, now, rfc3339
+    from stream_app.changes import ChangeBuilder
+    from stream_app.dating import now
 
     settings = load_settings(config)
 
@@ -82,7 +83,6 @@ def _publish(event: "Event", done: str, as_json: bool, config: Path | None, *, o
             scale = await current_scale(settings)
         ChangeBuilder(scale).add(event, now())
         async with Publisher(settings) as publisher:
-            event.timestamp = rfc3339(now())
             await publisher.publish_events([event])
 
     asyncio.run(check_and_publish())

@@ -9,8 +9,9 @@ import msgspec
 
 from stream_app.broker.outbox import Outbox
 from stream_app.broker.publisher import Publisher
-from stream_app.changes import ChangeBuilder, now
+from stream_app.changes import ChangeBuilder
 from stream_app.client.inbox import Inbox
+from stream_app.dating import now
 from stream_app.errors import Unavailable
 from stream_app.messages import Event, Reply, Request, build, check_size
 from stream_app.query import query_of

@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import UNSET, structs
 
 from stream_app.changes import RATING, ChangeBuilder, Changes, Opinions
+from stream_app.dating import now
 from stream_app.errors import StreamAppError
 from stream_app.files.items import read_items
 from stream_app.files.options import DEFAULTS, ReadOptions
@@ -84,7 +85,7 @@ class Dataset:
         builder = ChangeBuilder(self.scale)
         for item in self.items:
             if item.title is not UNSET or item.categories is not UNSET:
-                builder.add(structs.replace(item, available=UNSET), 0)
+                builder.add(structs.replace(item, available=UNSET), now())
         return builder.changes
 
 

@@ -6,7 +6,7 @@ from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from stream_app.changes import SECOND
+from stream_app.dating import SECOND
 from stream_app.files.columns import RATINGS, Columns
 from stream_app.files.formats import open_table
 from stream_app.files.ids import Ids

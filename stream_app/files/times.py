@@ -5,13 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 
-from stream_app.changes import SECOND, microseconds, now
+from stream_app.dating import MOST_AHEAD, SECOND, microseconds, now
 from stream_app.errors import InvalidMessage
 from stream_app.files.dates import ORDERS, readings
 from stream_app.files.numbers import read_number
 from stream_app.files.options import DateOrder, ReadOptions
 from stream_app.files.table import Ambiguous, BadCell, Batch, Cell, Table, shown
-from stream_app.messages import MAX_SECONDS_AHEAD
 
 UNDATED = 0
 
@@ -28,7 +27,7 @@ class Times:
     def __init__(self, table: Table, options: ReadOptions) -> None:
         self._table = table
         self._options = options
-        self._latest = now() + MAX_SECONDS_AHEAD * SECOND
+        self._latest = now() + MOST_AHEAD
 
     def read(self, batch: Batch) -> Sequence[float]:
         cells = batch.cells.get("time")
@@ -81,7 +80,7 @@ class Times:
                 f"the time {shown(text)} is neither like 2024-01-31 14:30 nor Unix seconds or milliseconds"
             ) from None
         if not 0 <= time <= self._latest:
-            cause = "before 1970" if time < 0 else "more than 10 minutes ahead of the clock"
+            cause = "before 1970" if time < 0 else "more than a day ahead of the clock"
             raise BadCell(f"the time {shown(text)} is {cause}")
         return time / SECOND
 

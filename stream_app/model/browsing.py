@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from msgspec import Struct
 
-from stream_app.changes import MARK_KINDS, RATING, UNDO, UNWANTED
+from stream_app.changes import LIKED, MARK_KINDS, SEEN
 from stream_app.model.compiler import compiled
 from stream_app.model.lists import cells
 from stream_app.model.shelves import Shelves
@@ -41,7 +41,7 @@ def history(model: "Model", user_id: str, limit: int) -> list[HistoryEntry]:
         return []
     entries = model.histories.read(model.users.slots[user_id])
     kinds = kind_of.py_func(entries["stamp"])
-    standing = (entries["stamp"] & ROLE != 0) | ((kinds != RATING) & (kinds != UNWANTED) & (kinds != UNDO))
+    standing = (entries["stamp"] & ROLE != 0) | (kinds == LIKED) | (kinds == SEEN)
     entries = entries[standing]
     newest: dict[int, HistoryEntry] = {}
     for stamp, item, value in entries[entries["stamp"].argsort()[::-1]].tolist():
@@ -50,17 +50,9 @@ def history(model: "Model", user_id: str, limit: int) -> list[HistoryEntry]:
             newest[item] = HistoryEntry(model.items.ids[item], model.items.titles[item], None, None, time)
         if item in newest and stamp & RATED:
             newest[item].rating = value / model.units.per_point
-        elif item in newest:
+        elif item in newest and newest[item].mark in (None, "seen"):
             newest[item].mark = _MARK_NAMES[kind_of.py_func(stamp)]
     return list(newest.values())
-
-
-def newest_time(model: "Model", user_id: str) -> int:
-    """The time of the newest thing that is held about a user, or 0."""
-    if (user := model.users.slots.get(user_id)) is None:
-        return 0
-    stamp = int(model.histories.read(user)["stamp"].max(initial=0))
-    return max(time_of.py_func(stamp), model.users.interests.get(user, (0,))[0])
 
 
 def interests(model: "Model", user_id: str) -> list[str]:

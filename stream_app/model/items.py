@@ -5,6 +5,7 @@ from itertools import filterfalse
 import numpy as np
 
 from stream_app.changes import Fact
+from stream_app.dating import last_moment
 from stream_app.model.compiler import compiled, inline
 from stream_app.model.native import Native, column, record
 from stream_app.model.shelves import Shelves
@@ -69,9 +70,9 @@ class Items(Native):
 
     def describe(self, fact: Fact) -> None:
         slot, times = self.slots[fact.subject_id], self._times[fact.field]
-        if fact.time < times.get(slot, 0):
+        if last_moment(fact.time) < times.get(slot, 0):
             return
-        times[slot] = fact.time
+        times[slot] = max(fact.time, times.get(slot, 0))
         if self._for_lists:
             self._set(slot, fact)
         _note_description(self, slot)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from stream_app import changes
+from stream_app import changes, dating
 from stream_app.model.compiler import compiled, fetch_cell, inline, inner
 from stream_app.model.items import is_known, journal
 from stream_app.model.lists import cells, set_capacity
@@ -36,6 +36,10 @@ if TYPE_CHECKING:
 Entry = tuple[int, int]
 # What an opinion will touch is fetched from memory this many opinions early.
 _AHEAD = 4
+# The three things that a user has on an item.
+_RATING, _MARK, _SEEN = range(3)
+
+_last_moment, _covers = inline(dating.last_moment), inline(dating.covers)
 
 
 @compiled
@@ -56,7 +60,7 @@ def learn(model: "Model", erased: np.ndarray, opinions: np.ndarray, ratings: np.
             has_value = not np.isnan(ratings[index])
             implied = units.high if kind == changes.LIKED else units.low
             value = in_units(units, ratings[index]) if has_value else implied
-            _merge(model, user, item, kind == changes.RATING, (stamp_of(time, kind, has_value), value))
+            _merge(model, user, item, _part_of(kind), (stamp_of(time, kind, has_value), value))
         if is_newcomer and (index + 1 == count or user != opinions[index + 1]):
             # A history that arrived whole, as when a worker loads, needs no room to grow.
             set_capacity(model.histories, user, model.histories.heads[user].length)
@@ -92,36 +96,51 @@ def _searches_history(history: np.ndarray, raters: np.ndarray) -> bool:
 def _erase(model: "Model", user: int) -> None:
     for entry in in_time_order(model.histories, user):
         if entry.other >= 0 and time_of(entry.stamp) < model.users.sums[user].kept_from:
-            _merge(model, user, entry.other, kind_of(entry.stamp) == changes.RATING, (ABSENT, 0))
+            _merge(model, user, entry.other, _part_of(kind_of(entry.stamp)), (ABSENT, 0))
     in_time_order(model.histories, user)
 
 
+@inline
+def _part_of(kind: int) -> int:
+    if kind == changes.RATING:
+        return _RATING
+    return _SEEN if kind == changes.SEEN or kind == changes.UNSEEN else _MARK
+
+
 @inner
-def _merge(model: "Model", user: int, item: int, is_rating: bool, new: Entry) -> None:
-    """Set a pair's rating or mark unless a newer one is held. An ABSENT one erases it."""
-    old_rating, old_mark = _find(model, user, item)
-    if new[0] != ABSENT and time_of(new[0]) < time_of((old_rating if is_rating else old_mark)[0]):
-        return
-    rating, mark = (new, old_mark) if is_rating else (old_rating, new)
+def _merge(model: "Model", user: int, item: int, part: int, new: Entry) -> None:
+    """Set a part of a pair unless a newer one is held. An ABSENT one erases it."""
+    old_rating, old_mark, old_seen = old = _find(model, user, item)
+    held_time = time_of(old[part][0])
+    if new[0] != ABSENT and time_of(new[0]) < held_time:
+        if _last_moment(time_of(new[0])) < held_time:
+            return
+        # The winner of a tie keeps the later date, so that what lost to that date stays beaten.
+        new = (held_time << 8 | new[0] & 0xFF, new[1])
+    rating = new if part == _RATING else old_rating
+    mark = new if part == _MARK else old_mark
+    seen = new if part == _SEEN else old_seen
     rating_role, mark_role = _roles(rating[0], mark[0])
+    seen_role = SEEN if kind_of(seen[0]) == changes.SEEN and not rating_role | mark_role else 0
     model.ratings += _is_live(rating[0]) - _is_live(old_rating[0])
     _replace(model, user, item, old_rating, (rating[0] & ~ROLE | rating_role, rating[1]))
     _replace(model, user, item, old_mark, (mark[0] & ~ROLE | mark_role, mark[1]))
+    _replace(model, user, item, old_seen, (seen[0] & ~ROLE | seen_role, seen[1]))
 
 
 @inline
-def _find(model: "Model", user: int, item: int) -> tuple[Entry, Entry]:
-    """A pair's rating and mark, from whichever of its two timelines is shorter."""
+def _find(model: "Model", user: int, item: int) -> tuple[Entry, Entry, Entry]:
+    """A pair's three parts, from whichever of its two timelines is shorter."""
     history, raters = cells(model.histories, user), cells(model.raters, item)
     entries, other = (history, item) if _searches_history(history, raters) else (raters, user)
-    rating = mark = (ABSENT, 0)
+    rating = mark = seen = (ABSENT, 0)
     for entry in entries:
         if entry.other == other:
-            if kind_of(entry.stamp) == changes.RATING:
-                rating = (entry.stamp, entry.value)
-            else:
-                mark = (entry.stamp, entry.value)
-    return rating, mark
+            part, found = _part_of(kind_of(entry.stamp)), (entry.stamp, np.int64(entry.value))
+            rating = found if part == _RATING else rating
+            mark = found if part == _MARK else mark
+            seen = found if part == _SEEN else seen
+    return rating, mark, seen
 
 
 @inline
@@ -132,13 +151,11 @@ def _is_live(rating: int) -> int:
 @inline
 def _roles(rating: int, mark: int) -> tuple[int, int]:
     """Which of a rating and a mark is in force, and as what."""
-    if kind_of(mark) == changes.UNWANTED and time_of(mark) >= time_of(rating):
+    if kind_of(mark) == changes.UNWANTED and _covers(time_of(mark), time_of(rating)):
         return 0, UNWANTED
     if _is_live(rating):
         return RATED, 0
-    if kind_of(mark) == changes.LIKED:
-        return 0, LIKED
-    return 0, SEEN if kind_of(mark) == changes.SEEN else 0
+    return 0, LIKED if kind_of(mark) == changes.LIKED else 0
 
 
 @inner

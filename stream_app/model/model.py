@@ -71,7 +71,7 @@ class Model(Native):
         self._capacity = (0, 0)
 
     def apply(self, changes: Changes, position: int = 0) -> None:
-        """Merge changes, in any order and any number of times. `position` is their place in the log."""
+        """Merge changes, any number of times, and in any order but that of ties. `position` is the log's."""
         self.position = position
         users, items = self.users, self.items
         erased = np.array(users.erase(changes.erasures), np.int32) if changes.erasures else _NO_SLOTS

@@ -5,7 +5,7 @@ Each item's sums are held with T at its own newest rating, so that none of them 
 
 import numpy as np
 
-from stream_app.changes import SECOND
+from stream_app.dating import DAY
 from stream_app.model.compiler import inline, inner
 from stream_app.model.lists import SlotSet, empty, include, members
 from stream_app.model.native import Native, column, record
@@ -13,7 +13,6 @@ from stream_app.model.settings import TrendSettings
 from stream_app.model.timelines import TASTES, Timelines, in_time_order, step_back, time_of
 from stream_app.model.values import Units, liking
 
-DAY = 86_400 * SECOND
 SHORT, LONG = range(2)
 HALF_LIVES = 2
 NO_TREND = -1e18

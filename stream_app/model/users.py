@@ -5,6 +5,7 @@ from itertools import filterfalse
 import numpy as np
 
 from stream_app.changes import Erasure, Fact, user_hash
+from stream_app.dating import last_moment
 from stream_app.messages import Path
 from stream_app.model.native import Native, column, record
 
@@ -54,8 +55,9 @@ class Users(Native):
 
     def describe(self, fact: Fact) -> None:
         slot = self.slot_of(fact.subject_id)
-        if fact.time >= max(self.sums[slot]["kept_from"], self.interests.get(slot, (0,))[0]):
-            self.interests[slot] = fact.time, [tuple(path) for path in fact.value]
+        held_time = self.interests.get(slot, (0,))[0]
+        if fact.time >= self.sums[slot]["kept_from"] and last_moment(fact.time) >= held_time:
+            self.interests[slot] = max(fact.time, held_time), [tuple(path) for path in fact.value]
 
     def erase(self, erasures: list[Erasure]) -> list[int]:
         """Note erasures, and return the slots whose older opinions must go."""

@@ -7,15 +7,8 @@ from typing import Annotated, Any, Self
 
 import msgspec
 
-from stream_app.changes import (
-    MARK_KINDS,
-    RATING,
-    ChangeBuilder,
-    Changes,
-    Erasure,
-    microseconds,
-    rfc3339,
-)
+from stream_app.changes import MARK_KINDS, RATING, ChangeBuilder, Changes, Erasure
+from stream_app.dating import microseconds, rfc3339
 from stream_app.errors import StreamAppError
 from stream_app.messages import EVENT_TYPES, FeedbackEvent, RatingEvent
 from stream_app.scale import Scale

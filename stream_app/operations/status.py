@@ -8,7 +8,7 @@ import msgspec
 
 from stream_app.broker.cluster import Cluster
 from stream_app.broker.horizon import Horizon, find_horizon
-from stream_app.changes import SECOND
+from stream_app.dating import SECOND
 from stream_app.errors import Unavailable
 from stream_app.settings import Settings
 from stream_app.store.connection import Connection

@@ -9,7 +9,7 @@ and the three of the prior. The list is exact: an item is passed over only if a 
 
 import numpy as np
 
-from stream_app.changes import SECOND
+from stream_app.dating import SECOND
 from stream_app.model.best import could_enter
 from stream_app.model.compiler import compiled, fetch_cell, first, inline, inner, prefetch
 from stream_app.model.lists import cells

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import msgspec
 
 from stream_app.bookmark import Bookmark, Partition
-from stream_app.changes import SECOND
+from stream_app.dating import SECOND
 from stream_app.errors import StreamAppError
 from stream_app.scale import Scale
 from stream_app.store.connection import Connection, pairs

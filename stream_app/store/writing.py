@@ -22,9 +22,9 @@ async def store_changes(
         [(str(step.partition), str(step.before or ""), str(step.after)) for step in steps],
         sum(step.lost for step in steps),
         dead_letters,
-        built.opinions_sent,
+        [sent // 1000 for sent in built.changes.opinions.sent],
         [msgspec.json.encode(fact.value).decode() for fact in built.changes.facts],
-        built.facts_sent,
+        [fact.sent // 1000 for fact in built.changes.facts],
     )
     return bool(
         await redis.run("apply", msgspec.msgpack.encode(built.changes), msgspec.msgpack.encode(details))

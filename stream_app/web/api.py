@@ -9,7 +9,8 @@ import msgspec
 from aiohttp import web
 from msgspec.json import Decoder
 
-from stream_app.changes import SECOND, ChangeBuilder, event_clock
+from stream_app.changes import ChangeBuilder
+from stream_app.dating import now
 from stream_app.errors import InvalidMessage
 from stream_app.messages import (
     EVENT_TYPES,
@@ -102,10 +103,7 @@ class Api:
         return events
 
     def _checked(self, event: Event, checker: ChangeBuilder) -> Event:
-        sent = event_clock.now()
-        checker.add(event, sent)
-        if event.timestamp is None:
-            event.timestamp = sent / SECOND
+        checker.add(event, now())
         check_size(msgspec.json.encode(event))
         return event
 

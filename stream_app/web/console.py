@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from aiohttp import web
 
-from stream_app.changes import SECOND
+from stream_app.dating import SECOND
 from stream_app.errors import Unavailable
 from stream_app.messages import id_text
 from stream_app.model import browsing

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_app.changes import SECOND
+from stream_app.dating import SECOND
 from stream_app.evaluation.dataset import Dataset, Log
 from stream_app.messages import ItemEvent
 from stream_app.scale import Scale

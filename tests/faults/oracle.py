@@ -3,7 +3,8 @@
 import msgspec
 
 from stream_app import Recommender
-from stream_app.changes import ChangeBuilder, now
+from stream_app.changes import ChangeBuilder
+from stream_app.dating import now
 from stream_app.messages import ALGORITHMS, EVENT_TYPES, Request
 from stream_app.model.similarity import MEASURES, item_hash
 from stream_app.query import query_of

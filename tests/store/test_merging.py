@@ -4,7 +4,8 @@ import pytest
 
 from stream_app import StreamAppError
 from stream_app.bookmark import Bookmark, Partition, Step
-from stream_app.changes import SECOND, ChangeBuilder, now
+from stream_app.changes import ChangeBuilder
+from stream_app.dating import SECOND, now
 from stream_app.messages import FeedbackEvent, ItemEvent, RatingEvent, UserEvent
 from stream_app.scale import Scale
 from stream_app.store.connection import Connection

@@ -12,7 +12,8 @@ from stream_app.agents.learn import LearnWorker
 from stream_app.agents.replica import Replica
 from stream_app.agents.serve import ServeWorker
 from stream_app.broker.publisher import Publisher
-from stream_app.changes import ChangeBuilder, now
+from stream_app.changes import ChangeBuilder
+from stream_app.dating import now
 from stream_app.messages import ALGORITHMS
 from stream_app.model.similarity import MEASURES
 from stream_app.operations.status import wait_until_learned
