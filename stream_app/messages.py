@@ -18,22 +18,41 @@ MAX_ITEM_IDS = 10_000
 
 ALGORITHMS = ("blend", "popcs", "urpa", "popular", "trending", "similar")
 
+# JSON Schema counts characters, not bytes. These match text with too many of those that take 2, 3 or 4.
+_TOO_MANY_BYTES = "|".join(
+    f"^(?:[{narrow}]*[^{narrow}]){{{MAX_ID_BYTES // size + 1}}}"
+    for size, narrow in ((2, r"\u0000-\u007f"), (3, r"\u0000-\u07ff\ud800-\udfff"), (4, r"\u0000-\uffff"))
+)
+_LEVEL = r"\s*[^>\s][^>]*"
+
 Id = Annotated[
     str | int,
     Meta(
         description=f"Text of 1 to {MAX_ID_BYTES} bytes. An integer means its decimal text.",
-        extra_json_schema={"minLength": 1, "maxLength": MAX_ID_BYTES},
+        extra_json_schema={
+            "minLength": 1,
+            "maxLength": MAX_ID_BYTES,
+            "not": {"type": "string", "pattern": _TOO_MANY_BYTES},
+        },
     ),
 ]
 Ids = Annotated[list[Id], Meta(max_length=MAX_ITEM_IDS)]
 Timestamp = Annotated[
     int | float | str | None,
     Meta(
-        description="RFC 3339 text, or Unix time in any unit. Absent, when Kafka took the record."
+        description="RFC 3339 text, or Unix time in any unit. Absent, when Kafka took the record.",
+        extra_json_schema={"minimum": 0, "pattern": r"^\d"},
     ),
 ]
+_PathText = Annotated[
+    str, Meta(extra_json_schema={"pattern": f"^{_LEVEL}(>{_LEVEL}){{0,{MAX_LEVELS - 1}}}$"})
+]
+_PathLevels = Annotated[
+    list[Annotated[str, Meta(extra_json_schema={"pattern": r"\S"})]],
+    Meta(extra_json_schema={"minItems": 1, "maxItems": MAX_LEVELS}),
+]
 Paths = Annotated[
-    list[str | list[str]],
+    list[_PathText | _PathLevels],
     Meta(
         max_length=MAX_PATHS, description="Category paths: text with > between levels, or arrays of levels."
     ),

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from stream_app.messages import EVENT_TYPES, DeadLetter, ErrorReply, Reply, Request
+from stream_app.unknown_fields import SAYS_DELETED, SAYS_UNAVAILABLE, TAKES_BACK
 
 
 def schemas() -> dict[str, dict[str, Any]]:
@@ -26,11 +27,30 @@ def schemas() -> dict[str, dict[str, Any]]:
 
     # Rules that the types alone cannot say.
     made["items"]["anyOf"] = [{"required": [field]} for field in ("title", "categories", "available")]
-    made["users"]["anyOf"] = [
-        {"required": ["interests"]},
-        {"required": ["erase"], "properties": {"erase": {"const": True}}},
-    ]
+    made["users"]["anyOf"] = [{"required": ["interests"]}, _has("erase", const=True)]
+    made["feedback"]["anyOf"] = [_has("kind", const="unwanted"), {"properties": {"score": {"type": "null"}}}]
+    made["recommend-requests"] |= {
+        "if": _has("algorithm", const="similar"),
+        "then": _has("seed_items", type="array", minItems=1),
+    }
+    for topic, message in EVENT_TYPES.items():
+        field, taken_back = TAKES_BACK[message]
+        made[topic]["allOf"] = [{"anyOf": [_has(field, const=taken_back), _never(SAYS_DELETED)]}]
+    made["items"]["allOf"].append({"anyOf": [{"required": ["available"]}, _never(SAYS_UNAVAILABLE)]})
     return made
+
+
+def _has(field: str, **rules: Any) -> dict[str, Any]:
+    return {"required": [field], "properties": {field: rules}}
+
+
+def _never(values: dict[str, list[Any]]) -> dict[str, Any]:
+    """Fields that share their values share a rule."""
+    names: dict[tuple[Any, ...], list[str]] = {}
+    for name, refused in values.items():
+        names.setdefault(tuple(refused), []).append(name)
+    rules = {f"^({'|'.join(each)})$": {"not": {"enum": list(refused)}} for refused, each in names.items()}
+    return {"patternProperties": rules}
 
 
 if __name__ == "__main__":

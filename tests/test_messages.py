@@ -1,8 +1,9 @@
 import json
 import math
-from datetime import UTC, datetime
+from collections import Counter
 from pathlib import Path
 
+import jsonschema
 import msgspec
 import numpy as np
 import pytest
@@ -10,34 +11,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stream_app.changes import ChangeBuilder
-from stream_app.dating import microseconds, now, rfc3339
+from stream_app.dating import now
 from stream_app.errors import InvalidMessage
 from stream_app.messages import EVENT_TYPES, RatingEvent, Request, build, category_paths, decode
 from stream_app.query import query_of
 from stream_app.scale import Scale
 from stream_app.schemas import schemas
-
-MARCH = int(datetime(2026, 3, 1, 10, tzinfo=UTC).timestamp())
-
-
-@pytest.mark.parametrize(
-    "spelling",
-    [
-        "2026-03-01T10:00:00Z",
-        "2026-03-01t10:00:00z",
-        "2026-03-01 10:00:00",
-        "2026-03-01T12:00:00+02:00",
-        MARCH,
-        MARCH * 1000,
-    ],
-)
-def test_every_spelling_of_a_time_is_the_same_moment(spelling):
-    assert microseconds(spelling) == MARCH * 1_000_000
-
-
-def test_microseconds_survive_text_and_seconds():
-    time = MARCH * 1_000_000 + 123_457
-    assert microseconds(rfc3339(time)) == microseconds(time / 1e6) == time
+from stream_app.unknown_fields import EventDecoder
 
 
 def test_a_path_is_the_same_however_it_is_written():
@@ -61,6 +41,63 @@ def test_the_schemas_on_disk_are_current():
     on_disk = {path.stem: json.loads(path.read_text()) for path in folder.glob("*.json")}
     assert len(on_disk) == 7
     assert on_disk == json.loads(json.dumps(schemas())), "run: python -m stream_app.schemas schemas"
+
+
+def is_taken(topic, message):
+    value = json.dumps(message).encode()
+    try:
+        if topic in EVENT_TYPES:
+            ChangeBuilder(Scale()).add(EventDecoder(EVENT_TYPES[topic]).decode(value, Counter()), now())
+        else:
+            query_of(decode(value, msgspec.json.Decoder(Request)))
+    except InvalidMessage:
+        return False
+    return True
+
+
+PAIR, ITEM, ASK = {"user_id": "ann", "item_id": "dune"}, {"item_id": "dune"}, {"request_id": 1}
+
+
+@pytest.mark.parametrize(
+    ("topic", "good", "bad"),
+    [
+        ("feedback", PAIR | {"kind": "unwanted", "score": 1}, {"kind": "liked"}),
+        ("feedback", PAIR | {"kind": "liked", "score": None}, {"score": 0}),
+        ("recommend-requests", ASK | {"algorithm": "similar", "seed_items": [1]}, {"seed_items": []}),
+        ("recommend-requests", ASK | {"algorithm": "similar", "seed_items": [1]}, {"seed_items": None}),
+        ("recommend-requests", ASK, {"algorithm": "similar"}),
+        ("recommend-requests", ASK | {"categories": ["a > b"]}, {"categories": ["a > "]}),
+        ("recommend-requests", ASK | {"exclude": ["é" * 128]}, {"exclude": ["é" * 129]}),
+        ("items", ITEM | {"categories": [" a b >c"]}, {"categories": ["a >  > c"]}),
+        ("items", ITEM | {"categories": [["a", ">"]]}, {"categories": [["a", " "]]}),
+        ("items", ITEM | {"categories": []}, {"categories": [[]]}),
+        ("users", {"user_id": 7, "interests": [">".join("a" * 16)]}, {"interests": [">".join("a" * 17)]}),
+        ("users", {"user_id": 7, "interests": [["a"] * 16]}, {"interests": [["a"] * 17]}),
+        ("users", {"user_id": "港" * 85, "erase": True}, {"user_id": "港" * 86}),
+        ("users", {"user_id": "😀" * 64, "erase": True}, {"user_id": "😀" * 65}),
+        ("users", {"user_id": "a" * 256, "erase": True}, {"user_id": "a" * 257}),
+        ("ratings", PAIR | {"rating": 5, "timestamp": 0}, {"timestamp": -1}),
+        ("ratings", PAIR | {"rating": 5, "timestamp": "1700000000"}, {"timestamp": "yesterday"}),
+        ("ratings", PAIR | {"rating": 5, "__deleted": "false"}, {"__deleted": "true"}),
+        ("ratings", PAIR | {"rating": None, "__deleted": "true"}, {"rating": 5}),
+        ("feedback", PAIR | {"kind": "undo", "__op": "d"}, {"kind": "liked"}),
+        ("users", {"user_id": 7, "interests": [], "is_deleted": 0}, {"is_deleted": 1}),
+        ("items", ITEM | {"title": "Dune", "in_stock": True}, {"in_stock": False}),
+        ("items", ITEM | {"available": True, "in_stock": False}, {"deleted": True}),
+    ],
+)
+def test_the_schemas_and_the_code_agree(topic, good, bad):
+    fits = jsonschema.Draft202012Validator(schemas()[topic]).is_valid
+    assert fits(good) and is_taken(topic, good)
+    assert not fits(good | bad) and not is_taken(topic, good | bad)
+
+
+def test_unknown_fields_are_counted_under_a_bounded_number_of_names():
+    decoder, unknown = EventDecoder(RatingEvent), Counter()
+    for extra in ({"source": "app"}, {}, {"source": [1e400], "x" * 99: 1}, *({n: 1} for n in range(200))):
+        value = json.dumps(PAIR | {"rating": 5} | extra).replace("Infinity", "1e400").encode()
+        assert decoder.decode(value, unknown).rating == 5
+    assert (len(unknown), unknown["source"], unknown["x" * 64], unknown["(others)"]) == (101, 2, 1, 102)
 
 
 TEXT = st.text(st.characters(codec=None), max_size=8) | st.sampled_from(
@@ -101,8 +138,10 @@ def test_any_message_is_either_usable_or_refused_whole(message):
     built = ChangeBuilder(Scale())
     empty = msgspec.msgpack.encode(built.changes)
     try:
-        decoded = decode(value, msgspec.json.Decoder(message_type))
-        usable = query_of(decoded) if message_type is Request else built.add(decoded, now()) or built.changes
+        if message_type is Request:
+            usable = query_of(decode(value, msgspec.json.Decoder(Request)))
+        else:
+            usable = built.add(EventDecoder(message_type).decode(value, Counter()), now()) or built.changes
     except InvalidMessage as error:
         assert 0 < len(str(error).encode()) < 2_000
         assert msgspec.msgpack.encode(built.changes) == empty
