@@ -22,6 +22,7 @@ lint: .venv/.installed-dev
 	$(BIN)/lint-imports
 
 soak: .venv/.installed-dev
+	$(BIN)/pytest -m soak
 	$(BIN)/python -m tests.faults.soak $(ARGS)
 
 bench: .venv/.installed-dev .venv/.installed-peers

@@ -45,7 +45,7 @@ class Opinions(Struct, array_like=True):
     values: list[float] = []
     sent: list[int] = []
 
-    def append(self, user_id: str, item_id: str, time: int, kind: int, value: float, sent: int) -> None:
+    def append(self, user_id: str, item_id: str, time: int, kind: int, value: float, sent: int = 0) -> None:
         self.user_ids.append(user_id)
         self.item_ids.append(item_id)
         self.times.append(time)

@@ -42,7 +42,9 @@ _FLAGS = SAYS_DELETED.keys() | SAYS_UNAVAILABLE.keys()
 
 class EventDecoder:
     def __init__(self, event_type: type[Event]) -> None:
-        strict = msgspec.defstruct(event_type.__name__, [], bases=(event_type,), forbid_unknown_fields=True)
+        strict: Any = msgspec.defstruct(
+            event_type.__name__, [], bases=(event_type,), forbid_unknown_fields=True
+        )
         self._strict, self._lenient = msgspec.json.Decoder(strict), msgspec.json.Decoder(event_type)
         self._known = frozenset(event_type.__struct_fields__)
         self._takes_back = TAKES_BACK[event_type]

@@ -4,8 +4,9 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from msgspec import UNSET
+from msgspec.structs import replace
 
-from stream_app.dating import microseconds
+from stream_app.dating import microseconds, rfc3339
 from stream_app.messages import FeedbackEvent, ItemEvent, RatingEvent
 
 MILLISECOND, SECOND = 1_000, 1_000_000
@@ -82,3 +83,51 @@ def standing_values(events):
         ties = (newest, newest - newest % MILLISECOND, newest - newest % SECOND)
         standing[key] = newest, [value for time, value in dated_values if time in ties][-1]
     return standing
+
+
+class Producers:
+    """Sends events from hosts whose clocks are off, in every style of timestamp, a few to a millisecond."""
+
+    def __init__(self, random, start):
+        self._random, self._now = random, start
+        offsets = [0, 0, 0, -30.0, -15.0, -0.4, 0.003, 3.0, 120.0, 8 * 3600.0]
+        self._hosts = [(round(random.choice(offsets) * SECOND), random.choice(_STYLES)) for _ in range(4)]
+        self._gaps = random.choice([[100, 300, 900], [100, 2_000, 200_000], [300, 50_000, 2 * SECOND]])
+
+    def stamped(self, event, now):
+        offset, style = self._random.choice(self._hosts)
+        delay = self._random.choice([0, 0, 0, 50, 5_000, 300_000, 900_000, 3 * SECOND])
+        return replace(event, timestamp=style(now + offset - delay))
+
+    def send(self, event):
+        """As a broker would append it."""
+        self._now += self._random.randint(1, self._random.choice(self._gaps))
+        sent = self._now // MILLISECOND * MILLISECOND
+        return Record(self.stamped(event, self._now), sent, self._random.randrange(3))
+
+
+_STYLES = [
+    lambda time: None,
+    lambda time: time // SECOND,
+    lambda time: time // SECOND,
+    lambda time: rfc3339(time // SECOND * SECOND),
+    lambda time: time // MILLISECOND,
+    lambda time: time / SECOND,
+    lambda time: str(time),
+    lambda time: time * 1000,
+]
+
+
+def batches_as_read(records, random):
+    """Partitions in any order, each in its own order. Now and then one is read again from its start."""
+    partitions = defaultdict(list)
+    for record in records:
+        partitions[type(record.event), record.partition].append(record)
+    unread = [list(each) * random.choice([1, 1, 1, 2]) for each in partitions.values()]
+    while unread := [each for each in unread if each]:
+        batch = []
+        for queue in random.sample(unread, random.randint(1, min(3, len(unread)))):
+            size = random.choice([1, 2, 5, 50])
+            batch += queue[:size]
+            del queue[:size]
+        yield batch

@@ -6,22 +6,21 @@ from collections.abc import AsyncIterable
 from functools import partial
 from typing import NamedTuple
 
-import msgspec
-
 from stream_app.agents.row_keeper import RowKeeper
 from stream_app.agents.runtime import run_agent
 from stream_app.agents.worker import Job, Worker
 from stream_app.bookmark import Bookmark, Partition
 from stream_app.broker.dead_letters import dead_letter
 from stream_app.broker.feed import Batch, Feed
+from stream_app.broker.fetcher import Fetched
 from stream_app.broker.publisher import Record
 from stream_app.changes import ChangeBuilder
-from stream_app.dating import now
+from stream_app.dating import MILLISECOND, MOST_AHEAD, now
 from stream_app.errors import InvalidMessage
-from stream_app.messages import decode
 from stream_app.settings import Settings
 from stream_app.store.overview import read_overview
 from stream_app.store.writing import store_changes
+from stream_app.unknown_fields import EventDecoder
 
 # Redis does nothing else while it applies a batch, so one must stay short.
 _MOST_RECORDS = 4_000
@@ -32,6 +31,7 @@ class Checked(NamedTuple):
     built: ChangeBuilder
     # Each dead letter, with the topic that its record came from.
     letters: list[tuple[str, Record]]
+    unknown_fields: Counter[str]
 
 
 class LearnWorker(Worker):
@@ -43,9 +43,7 @@ class LearnWorker(Worker):
         self.feed = Feed(settings, self.cluster, "learn", self.topics.inputs, self._stored_bookmarks)
         self._rows = RowKeeper(self.replica, self.redis, self.outages, self.cluster, self.feed)
         self._in_backlog = False
-        self._decoders = {
-            topic: msgspec.json.Decoder(kind) for topic, kind in self.topics.event_types.items()
-        }
+        self._decoders = {topic: EventDecoder(kind) for topic, kind in self.topics.event_types.items()}
 
     def jobs(self) -> list[Job]:
         return [
@@ -71,23 +69,35 @@ class LearnWorker(Worker):
 
     async def _learn(self, stream: AsyncIterable[Checked]) -> None:
         """The agent."""
-        async for batch, built, letters in stream:
+        async for checked in stream:
+            batch = checked.batch
             if not batch.records:
                 self.replica.wake_waiters()  # Our partitions, and so our rows, may be others now.
             self._rows.pace.note_batch(len(batch.records))
-            stored = not batch.steps or await self._store(batch, built, letters)
+            stored = not batch.steps or await self._store(checked)
             self.feed.finish(batch, handled=stored)
             if not stored and self.feed.is_current(batch):
                 self.feed.seek_again()
                 await asyncio.sleep(0.05)
 
-    async def _store(self, batch: Batch, built: ChangeBuilder, letters: list[tuple[str, Record]]) -> bool:
+    async def _store(self, checked: Checked) -> bool:
+        batch, built, letters, unknown_fields = checked
         # 1. Deliver the dead letters, before any bookmark passes their records.
         if letters:
             records = [letter for _, letter in letters]
             await self.outages.retry(partial(self.publisher.publish, self.topics.dead_letters, records))
         # 2. Store the rest and move the bookmarks, unless they are not where the batch starts.
-        if not await self.outages.retry(partial(store_changes, self.redis, built, batch.steps, len(letters))):
+        if not await self.outages.retry(
+            partial(
+                store_changes,
+                self.redis,
+                built.changes,
+                built.scale,
+                batch.steps,
+                len(letters),
+                unknown_fields,
+            )
+        ):
             return False
         for topic, count in batch.counts.items():
             self.metrics.count_events(topic, count)
@@ -97,13 +107,23 @@ class LearnWorker(Worker):
 
     def _check(self, batch: Batch) -> Checked:
         built, letters = ChangeBuilder(self.replica.current.settings.scale), []
+        unknown_fields: Counter[str] = Counter()
+        read_at = now()
         for record in batch.records:
             try:
-                sent = record.timestamp * 1000 if record.timestamp and record.timestamp > 0 else now()
-                built.add(decode(record.value, self._decoders[record.topic]), sent)
+                event = self._decoders[record.topic].decode(record.value, unknown_fields)
+                sent = _time_sent(record, read_at)
+                # Records of one millisecond must fall in one order, whichever partition is read first.
+                built.add(event, sent, sent + record.partition % MILLISECOND)
             except InvalidMessage as error:
                 letters.append((record.topic, dead_letter(record, error)))
-        return Checked(batch, built, letters)
+        return Checked(batch, built, letters, unknown_fields)
 
     async def _stored_bookmarks(self) -> dict[Partition, Bookmark]:
         return (await read_overview(self.redis)).bookmarks
+
+
+def _time_sent(record: Fetched, read_at: int) -> int:
+    """On a topic that keeps its producers' own record times, one may be missing or far ahead."""
+    sent = record.timestamp * MILLISECOND
+    return sent if 0 < sent <= read_at + MOST_AHEAD else read_at

@@ -1,16 +1,20 @@
 """Telling Redis, and so `status`, that a worker is alive."""
 
 import asyncio
+import os
 import secrets
+import socket
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
+from stream_app.dating import now
 from stream_app.outages import Outages
 from stream_app.settings import Settings
+from stream_app.store.agreement import claim_rows, list_settings, row_settings
 from stream_app.store.connection import Connection
-from stream_app.store.overview import check_in, check_out
+from stream_app.store.overview import Report, check_in, check_out
 
 _SHORTEST_GAP, _LONGEST_GAP = 0.1, 1.0
 
@@ -23,6 +27,8 @@ class Presence:
     ) -> None:
         self._settings, self._redis, self._outages, self._position = settings, redis, outages, position
         self._name = f"{role}:{secrets.token_hex(6)}"
+        place = f"on {socket.gethostname()} with pid {os.getpid()}"
+        self._report = Report(role, place, now(), row_settings(settings), list_settings(settings))
 
     async def keep_checking_in(self) -> NoReturn:
         while True:
@@ -37,4 +43,7 @@ class Presence:
             await asyncio.wait_for(check_out(self._redis, self._name), 1)
 
     async def _check_in(self) -> None:
-        await check_in(self._redis, self._name, self._position(), self._settings.log_retention)
+        self._report.position = self._position()
+        await check_in(self._redis, self._name, self._report, self._settings.log_retention)
+        if self._report.role == "learn":
+            await claim_rows(self._redis, self._settings)

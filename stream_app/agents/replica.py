@@ -13,9 +13,11 @@ from stream_app.model.model import Model
 from stream_app.model.similarity import MEASURES, Rows
 from stream_app.outages import Outages
 from stream_app.settings import Settings
+from stream_app.store.agreement import claim_rows, row_settings, with_row_settings
 from stream_app.store.connection import Connection
 from stream_app.store.log import Follower, LogBroken
-from stream_app.store.overview import open_namespace, read_overview
+from stream_app.store.opening import ScaleSource, open_namespace
+from stream_app.store.overview import read_overview
 from stream_app.store.rows import read_rows, scan_row_owners, scan_rows
 from stream_app.store.snapshot import read_ahead, scan_changes
 
@@ -51,7 +53,8 @@ class Snapshot:
 class Replica:
     def __init__(self, settings: Settings, redis: Connection, outages: Outages, *, keeps_rows: bool) -> None:
         self._settings, self._redis, self._outages, self._keeps_rows = settings, redis, outages, keeps_rows
-        self._scale, self._insist_on_scale = settings.scale, settings.names_scale
+        self._scale = settings.scale
+        self._scale_source = ScaleSource.SETTINGS if settings.names_scale else ScaleSource.DEFAULT
         self._changed = asyncio.Event()
         self._advanced = asyncio.Event()
         self.loading = True
@@ -90,12 +93,18 @@ class Replica:
 
     async def _load_once(self) -> Snapshot:
         # An emptied Redis gets back the scale that we were running with.
-        self._scale = await open_namespace(self._redis, self._scale, insist=self._insist_on_scale)
-        self._insist_on_scale = False
+        self._scale = await open_namespace(self._redis, self._scale, self._scale_source)
+        self._scale_source = ScaleSource.DEFAULT
+        if not self._keeps_rows:
+            await claim_rows(self._redis, self._settings)
         start = await read_overview(self._redis)
         if start.scale != self._scale:
             raise LogBroken
-        settings = self._settings.changed(scale=self._scale)
+        settings = with_row_settings(self._settings.changed(scale=self._scale), start.row_settings)
+        if row_settings(settings) != row_settings(self._settings):
+            log.warning(
+                "Other workers compute rows with other settings. Using theirs: %s", start.row_settings
+            )
         snapshot = Snapshot(settings, Follower(self._redis, start.head), start.bookmarks, self._keeps_rows)
 
         async for changes in read_ahead(scan_changes(self._redis)):
@@ -129,6 +138,9 @@ class Replica:
                     snapshot.announced[entry.measure].update(entry.item_hashes)
                 elif entry.scale and entry.scale != self._scale:
                     log.warning("The scale has been changed to %s.", entry.scale)
+                    raise LogBroken
+                elif entry.row_settings and entry.row_settings != row_settings(snapshot.settings):
+                    log.warning("The settings of rows have been changed to %s.", entry.row_settings)
                     raise LogBroken
                 snapshot.position = entry.position
         self._advanced.set()

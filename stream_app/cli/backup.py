@@ -32,4 +32,7 @@ def restore(
     from stream_app.operations import backup
 
     counts = asyncio.run(backup.restore(load_settings(config), directory))
-    report(counts, f"Restored {counted(counts)} from {directory}", as_json)
+    ignored = {name: count for name, count in counts.items() if name.endswith("_events")}
+    held = {name: count for name, count in counts.items() if name not in ignored}
+    line = f"Restored {counted(held)} from {directory}"
+    report(counts, f"{line}. Of those, {counted(ignored)} had no effect" if ignored else line, as_json)

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable, Coroutine
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -24,6 +25,10 @@ File = Annotated[
         metavar="FILE", help="CSV or other delimited text, JSON Lines or Parquet, gzipped or not."
     ),
 ]
+AsOf = Annotated[
+    str | None,
+    typer.Option(metavar="TIME", help="The date of rows without one.  [default: when the file was modified]"),
+]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Only check the file.")]
 
 
@@ -44,7 +49,12 @@ def ratings(
 @app.command()
 @with_file_options(without=("decimal", "skip_rating"))
 def items(
-    file: File, options: ReadOptions, dry_run: DryRun = False, as_json: AsJson = False, config: Config = None
+    file: File,
+    options: ReadOptions,
+    as_of: AsOf = None,
+    dry_run: DryRun = False,
+    as_json: AsJson = False,
+    config: Config = None,
 ) -> None:
     """Import the catalogue: item, title and categories, with | between paths and > between levels.
 
@@ -52,7 +62,9 @@ def items(
     """
     from stream_app.operations.importing import import_items
 
-    _run("items", import_items, (load_settings(config), file, options), dry_run, as_json)
+    _run(
+        "items", partial(import_items, as_of=as_of), (load_settings(config), file, options), dry_run, as_json
+    )
 
 
 def _run(
@@ -83,5 +95,9 @@ def _run(
         say(f"Rows left out as not rated: {result.unrated_rows:,}")
     if result.undated_rows and what == "ratings":
         say(f"Rows with no time, and so dated 1970: {result.undated_rows:,}")
+    if result.outdated_events:
+        say(f"Had no effect, since something newer is held: {result.outdated_events:,}")
+    if result.erased_events:
+        say(f"Had no effect, since they are dated before their user's erasure: {result.erased_events:,}")
     if held := result.status:
         say(f"Now held: {counted({'users': held.users, 'items': held.items, 'ratings': held.ratings})}")

@@ -31,7 +31,8 @@ def status(
         print_json(current)
         return
     for name, value in asdict(current).items():
-        say(f"{name:<15}{_shown(value)}")
+        for place, line in enumerate(value if isinstance(value, list) else [_shown(value)]):
+            say(f"{'' if place else name:<17}{line}")
     for role, count in (("learn", current.learn_workers), ("serve", current.serve_workers)):
         if not count:
             note(f"No {role} worker is running: start one with `stream-app worker {role}`.")
@@ -53,6 +54,8 @@ def _when_learned(settings: "Settings") -> "Status":
 
 
 def _shown(value: object) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{name} ({count:,})" for name, count in value.items()) or "none"
     if isinstance(value, float):
         return f"{value:.2f}"
     return f"{value:,}" if isinstance(value, int) else str(value)

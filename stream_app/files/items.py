@@ -17,6 +17,8 @@ from stream_app.files.table import BadCell, Cell, Tally, shown
 from stream_app.files.times import UNDATED, Times
 from stream_app.messages import MAX_PATHS, ItemEvent, category_paths, check_size
 
+# An import gives one to a row that has none.
+_ROOM_FOR_A_DATE = bytes(16)
 _NO_CATEGORY = "(no genres listed)"
 _WRITTEN_LIST = re.compile(r"""\[\s*(["'\[{]|\]$)""")
 _QUOTED = re.compile(r""""(?:[^"\\]|\\.)*+"?|'((?:[^'\\]|\\.)*+)'?""")
@@ -76,7 +78,7 @@ def _event(row: tuple[str, float, Cell, Cell, Cell]) -> ItemEvent:
     if not fields:
         raise BadCell(f"the item {shown(item_id)} has no title, categories or availability")
     event = ItemEvent(item_id, timestamp=seconds, **fields)
-    check_size(msgspec.json.encode(event))
+    check_size(msgspec.json.encode(event) + _ROOM_FOR_A_DATE)
     return event
 
 

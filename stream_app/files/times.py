@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 
-from stream_app.dating import MOST_AHEAD, SECOND, microseconds, now
+from stream_app.dating import COMPACT_DATE, MOST_AHEAD, SECOND, microseconds, now
 from stream_app.errors import InvalidMessage
 from stream_app.files.dates import ORDERS, readings
 from stream_app.files.numbers import read_number
@@ -17,7 +17,6 @@ UNDATED = 0
 _DAY = 86_400
 # Spreadsheets count days from 1900. These are 1970 and 2100.
 _SERIAL_EPOCH, _SERIAL_END = 25_569, 73_051
-_COMPACT_DATE = re.compile(r"((?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d)(\d{6})?")
 # From here up, a number can only be Unix time.
 _SURELY_UNIX = 1e8
 _NO_TIME = frozenset({"", "null", "none", "nan", "nat", "na", "n/a", "\\n"})
@@ -76,9 +75,7 @@ class Times:
         except BadCell:
             raise
         except InvalidMessage:
-            raise BadCell(
-                f"the time {shown(text)} is neither like 2024-01-31 14:30 nor Unix seconds or milliseconds"
-            ) from None
+            raise BadCell(f"the time {shown(text)} is neither like 2024-01-31 14:30 nor Unix time") from None
         if not 0 <= time <= self._latest:
             cause = "before 1970" if time < 0 else "more than a day ahead of the clock"
             raise BadCell(f"the time {shown(text)} is {cause}")
@@ -87,7 +84,11 @@ class Times:
     def _from_number(self, number: float) -> int:
         if _is_serial(number) and self._has_serials:
             return round((number - _SERIAL_EPOCH) * _DAY) * SECOND
-        if (compact := _compact_date(number)) and self._has_compact_dates:
+        if compact := _compact_date(number):
+            if not self._has_compact_dates:
+                raise BadCell(
+                    f"the time {compact[0]} looks like a date, but others in its column are Unix time"
+                )
             return microseconds(f"{compact[1]}T{compact[2] or '00'}")
         return microseconds(number)
 
@@ -154,4 +155,4 @@ def _is_serial(number: float) -> bool:
 
 def _compact_date(number: float) -> re.Match[str] | None:
     """20240131, or 20240131143000."""
-    return _COMPACT_DATE.fullmatch(f"{number:.15g}")
+    return COMPACT_DATE.fullmatch(f"{number:.15g}")

@@ -29,12 +29,12 @@ log = logging.getLogger(__name__)
 
 @cache
 def redis_server() -> Path:
-    return _on_path("redis-server", OLDEST_REDIS) or _from_conda(_CONDA_REDIS) / "bin/redis-server"
+    return _on_path("redis-server", OLDEST_REDIS) or from_conda(_CONDA_REDIS) / "bin/redis-server"
 
 
 @cache
 def java() -> Path:
-    return _on_path("java", OLDEST_JAVA) or _from_conda(_CONDA_JAVA) / "lib/jvm/bin/java"
+    return _on_path("java", OLDEST_JAVA) or from_conda(_CONDA_JAVA) / "lib/jvm/bin/java"
 
 
 def kafka_command(main_class: str, *java_options: str) -> list[str]:
@@ -85,7 +85,7 @@ def _once(name: str, source: str, install: Callable[[Path], None]) -> Path:
     return folder
 
 
-def _from_conda(*specs: str) -> Path:
+def from_conda(*specs: str) -> Path:
     """A prefix that holds these packages, named after the first."""
     package = specs[0].split()[0]
 
@@ -107,7 +107,7 @@ def _from_conda(*specs: str) -> Path:
 
 
 def _fetch_kafka(folder: Path) -> None:
-    maven = shutil.which("mvn") or _from_conda(_CONDA_MAVEN, _CONDA_JAVA) / "bin/mvn"
+    maven = shutil.which("mvn") or from_conda(_CONDA_MAVEN, _CONDA_JAVA) / "bin/mvn"
     # Without JAVA_HOME, Maven takes the first java on PATH: the one that was checked.
     environment = {name: value for name, value in os.environ.items() if name != "JAVA_HOME"}
     environment["PATH"] = os.pathsep.join([str(java().parent), *os.get_exec_path()])

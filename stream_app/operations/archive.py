@@ -1,24 +1,37 @@
 """An export's folder: a manifest, a file of events for each input topic, and the erasures."""
 
+from collections import deque
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
+from secrets import token_hex
 from typing import Annotated, Any, Self
 
 import msgspec
+from xxhash import xxh3_64_hexdigest
 
-from stream_app.changes import MARK_KINDS, RATING, ChangeBuilder, Changes, Erasure
-from stream_app.dating import microseconds, rfc3339
+from stream_app.changes import MARK_KINDS, RATING, UNSEEN, ChangeBuilder, Changes, Erasure
+from stream_app.dating import SECOND, microseconds, now, rfc3339
 from stream_app.errors import StreamAppError
-from stream_app.messages import EVENT_TYPES, FeedbackEvent, RatingEvent
+from stream_app.messages import EVENT_TYPES
 from stream_app.scale import Scale
 
-FORMAT = 1
+FORMAT = 2
 _MANIFEST = "manifest.json"
 _FILES = (*EVENT_TYPES, "erasures")
-_MARK_NAMES: dict[int, Any] = {number: name for name, number in MARK_KINDS.items()}
+_MARK_NAMES: dict[int, Any] = {number: name for name, number in MARK_KINDS.items()} | {UNSEEN: "undo"}
 _LINES_AT_ONCE = 4_000
+_WELL_AFTER = 2 * SECOND
 _UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
+# A line is an event, with the microsecond at which it was sent, which settles ties. Format 1 lacked that.
+_LINE_TYPES: dict[str, Any] = {
+    name: msgspec.defstruct(
+        event_type.__name__,
+        [("sent", Annotated[int, msgspec.Meta(ge=0, lt=2**52)] | None, None)],
+        bases=(event_type,),
+    )
+    for name, event_type in EVENT_TYPES.items()
+}
 
 
 class _Version(msgspec.Struct):
@@ -28,6 +41,9 @@ class _Version(msgspec.Struct):
 class _Manifest(_Version):
     scale: str
     lines: dict[str, int]
+    id: str = ""
+    # What the namespace held that Kafka could not give again. Restoring this export brings those back too.
+    holdings: dict[str, str] = {}
 
 
 class _ErasureLine(msgspec.Struct):
@@ -43,11 +59,16 @@ class _UserLine(msgspec.Struct):
 class ArchiveWriter:
     """The manifest is written last, so a folder without one is known to be incomplete."""
 
-    def __init__(self, directory: Path, scale: Scale) -> None:
-        self._directory, self._scale = directory, scale
+    def __init__(self, directory: Path, scale: Scale, holdings: dict[str, str]) -> None:
+        self._directory, self._scale, self._holdings = directory, scale, holdings
         self._erased_meanwhile: dict[str, int] = {}
         self._encode_lines = msgspec.json.Encoder().encode_lines
-        self.counts = dict.fromkeys(_FILES, 0)
+        self._lines = dict.fromkeys(_FILES, 0)
+        self._item_ids: set[str] = set()
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return _counts(self._lines, self._item_ids)
 
     def __enter__(self) -> Self:
         if self._directory.exists() and (not self._directory.is_dir() or any(self._directory.iterdir())):
@@ -65,26 +86,29 @@ class ArchiveWriter:
         if self._erased_meanwhile:
             for name in ("ratings", "feedback", "users"):
                 self._drop_erased(name)
-        manifest = msgspec.json.encode(_Manifest(FORMAT, str(self._scale), self.counts))
+        manifest = msgspec.json.encode(
+            _Manifest(FORMAT, str(self._scale), self._lines, token_hex(8), self._holdings)
+        )
         (self._directory / _MANIFEST).write_bytes(msgspec.json.format(manifest) + b"\n")
 
     def write(self, changes: Changes) -> None:
         lines: dict[str, list[Any]] = {name: [] for name in _FILES}
-        for user_id, item_id, time, kind, value in zip(
-            *msgspec.structs.astuple(changes.opinions), strict=True
-        ):
+        rating_line, feedback_line = _LINE_TYPES["ratings"], _LINE_TYPES["feedback"]
+        columns = msgspec.structs.astuple(changes.opinions)
+        for user_id, item_id, time, kind, value, sent in zip(*columns, strict=True):
             number = value if value == value else None
             if kind == RATING:
-                lines["ratings"].append(RatingEvent(user_id, item_id, number, rfc3339(time)))
+                lines["ratings"].append(rating_line(user_id, item_id, number, rfc3339(time), sent))
             else:
-                lines["feedback"].append(
-                    FeedbackEvent(user_id, item_id, _MARK_NAMES[kind], number, rfc3339(time))
-                )
+                line = feedback_line(user_id, item_id, _MARK_NAMES[kind], number, rfc3339(time), sent)
+                if lines["feedback"][-1:] != [line]:  # Both halves of an undo make the same line.
+                    lines["feedback"].append(line)
         for fact in changes.facts:
-            name, id_field = ("users", "user_id") if fact.field == "interests" else ("items", "item_id")
+            name, values = "users" if fact.field == "interests" else "items", {fact.field: fact.value}
             lines[name].append(
-                {id_field: fact.subject_id, fact.field: fact.value, "timestamp": rfc3339(fact.time)}
+                _LINE_TYPES[name](fact.subject_id, **values, timestamp=rfc3339(fact.time), sent=fact.sent)
             )
+        self._item_ids.update(line.item_id for line in lines["items"])
         for erasure in changes.erasures:
             lines["erasures"].append(_ErasureLine(erasure.user_hash, rfc3339(erasure.time)))
             if user_id := erasure.user_id:
@@ -93,7 +117,7 @@ class ArchiveWriter:
             if written:
                 with _path(self._directory, name).open("ab") as file:
                     file.write(self._encode_lines(written))
-                self.counts[name] += len(written)
+                self._lines[name] += len(written)
 
     def _drop_erased(self, name: str) -> None:
         """Take out what was written of users who were erased during the export."""
@@ -105,7 +129,7 @@ class ArchiveWriter:
                 event = decoder.decode(line)
                 erased_at = self._erased_meanwhile.get(event.user_id)
                 if erased_at is not None and microseconds(event.timestamp) <= erased_at:
-                    self.counts[name] -= 1
+                    self._lines[name] -= 1
                 else:
                     target.write(line)
         kept.replace(path)
@@ -117,22 +141,31 @@ class ArchiveReader:
         try:
             text = (directory / _MANIFEST).read_text("utf-8-sig")
             stored_format = msgspec.json.decode(text, type=_Version).format
-            if stored_format != FORMAT:
+            if stored_format > FORMAT:
                 raise StreamAppError(
                     f"the export has format {stored_format}, and this release reads format {FORMAT}. "
                     "Upgrade stream-app."
                 )
             manifest = msgspec.json.decode(text, type=_Manifest)
-            self.scale, self.counts = Scale.parse(manifest.scale), manifest.lines
+            self.scale, self._line_counts = Scale.parse(manifest.scale), manifest.lines
+            # Read as microseconds this is in 1970: such a line wins a tie only with an older export's.
+            self._sent_if_unknown = int((directory / _MANIFEST).stat().st_mtime)
+            self.id, self.holdings = manifest.id or xxh3_64_hexdigest(text.encode()), manifest.holdings
         except (OSError, *_UNREADABLE) as error:
             raise StreamAppError(
                 f"{directory} is not a whole export: cannot read {_MANIFEST}: {error}"
             ) from None
 
-    def check(self) -> None:
-        """Read every line, so that a damaged export is refused before any of it is stored."""
-        for _ in chain(self.erasures(), self.batches()):
-            pass
+    def check(self) -> dict[str, int]:
+        """Read every line, so that a damaged export is refused before any of it is stored, and count."""
+        deque(self.erasures(), maxlen=0)
+        item_ids = {
+            fact.subject_id
+            for changes in self.batches()
+            for fact in changes.facts
+            if fact.field != "interests"
+        }
+        return _counts(self._line_counts, item_ids)
 
     def erasures(self) -> Iterator[Erasure]:
         for number, line in self._lines("erasures"):
@@ -142,18 +175,20 @@ class ArchiveReader:
             except _UNREADABLE as error:
                 raise self._damage("erasures", number, error) from None
 
-    def batches(self) -> Iterator[ChangeBuilder]:
-        for name, event_type in EVENT_TYPES.items():
-            decoder, lines = msgspec.json.Decoder(event_type), self._lines(name)
+    def batches(self) -> Iterator[Changes]:
+        for name, line_type in _LINE_TYPES.items():
+            decoder, lines = msgspec.json.Decoder(line_type), self._lines(name)
             while some := list(islice(lines, _LINES_AT_ONCE)):
-                built = ChangeBuilder(self.scale)
+                built, read_at = ChangeBuilder(self.scale), now()
                 for number, line in some:
                     try:
-                        # Sent at 0, a restored value loses a tie with one that came from Kafka.
-                        built.add(decoder.decode(line), 0)
+                        event = decoder.decode(line)
+                        sent = self._sent_if_unknown if event.sent is None else event.sent
+                        # It was dated once and for all when it was sent, whatever this host's clock says.
+                        built.add(event, max(read_at, sent + _WELL_AFTER), sent)
                     except _UNREADABLE as error:
                         raise self._damage(name, number, error) from None
-                yield built
+                yield built.changes
 
     def _lines(self, name: str) -> Iterator[tuple[int, str]]:
         path, count = _path(self._directory, name), 0
@@ -165,8 +200,8 @@ class ArchiveReader:
                         yield number, line
         except (OSError, UnicodeDecodeError) as error:
             raise StreamAppError(f"cannot read {path}: {error}") from None
-        if count != self.counts.get(name):
-            raise StreamAppError(f"{path} has {count:,} lines, but {_MANIFEST} says {self.counts.get(name)}")
+        if count != (expected := self._line_counts.get(name)):
+            raise StreamAppError(f"{path} has {count:,} lines, but {_MANIFEST} says {expected}")
 
     def _damage(self, name: str, number: int, error: Exception) -> StreamAppError:
         return StreamAppError(f"{_path(self._directory, name)}, line {number}: {error}")
@@ -174,3 +209,8 @@ class ArchiveReader:
 
 def _path(directory: Path, name: str) -> Path:
     return directory / f"{name}.jsonl"
+
+
+def _counts(lines: dict[str, int], item_ids: set[str]) -> dict[str, int]:
+    """An item has a line for each of its fields."""
+    return lines | {"items": len(item_ids)}

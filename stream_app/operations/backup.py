@@ -1,30 +1,35 @@
 """Export and restore: the whole state, as JSON Lines that are valid events."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 
-from stream_app.changes import ChangeBuilder, Erasure, user_hash
+from stream_app.changes import Changes, Erasure, Opinions, user_hash
+from stream_app.dating import now
 from stream_app.errors import StreamAppError
 from stream_app.operations.archive import ArchiveReader, ArchiveWriter
+from stream_app.scale import Scale
 from stream_app.settings import Settings
 from stream_app.store.connection import Connection
 from stream_app.store.log import Follower, LogBroken
-from stream_app.store.overview import open_namespace, read_overview
+from stream_app.store.opening import ScaleSource, open_namespace
+from stream_app.store.overview import read_overview
 from stream_app.store.snapshot import read_user, scan_changes, scan_user_ids
+from stream_app.store.upgrade import old_meta, refuse_format_1, scan_format_1
 from stream_app.store.writing import store_changes
 
 
 async def export(settings: Settings, directory: Path, user_id: str | None = None) -> dict[str, int]:
-    """Write the state, or all that is held on one user, and return the number of lines of each kind.
+    """Write the state, or all that is held on one user, and return the number of things of each kind.
 
     Events may go on flowing: the export holds the state as it stood when the scan ended.
     """
     async with Connection(settings) as redis:
         start = await read_overview(redis)
         if not start.scale:
-            raise StreamAppError(f"Redis holds nothing in the namespace {settings.namespace}")
-        with ArchiveWriter(directory, start.scale) as archive:
+            return await _export_format_1(redis, directory, user_id)
+        with ArchiveWriter(directory, start.scale, start.holdings if user_id is None else {}) as archive:
             if user_id is not None:
                 archive.write(await read_user(redis, user_id))
             else:
@@ -32,6 +37,23 @@ async def export(settings: Settings, directory: Path, user_id: str | None = None
                     archive.write(changes)
                 await _add_changes_since(redis, start.head, archive)
         return archive.counts
+
+
+async def _export_format_1(redis: Connection, directory: Path, user_id: str | None) -> dict[str, int]:
+    """A backup from before the upgrade, which leaves Redis as it is."""
+    if user_id is not None:
+        await refuse_format_1(redis)
+    scale, changed_at = await old_meta(redis, "scale", "changed_at") or (None, None)
+    if not scale:
+        raise StreamAppError(f"Redis holds nothing in the namespace {redis.settings.namespace}")
+    with ArchiveWriter(directory, Scale.parse(scale), {}) as archive:
+        async for changes in scan_format_1(redis, now()):
+            archive.write(changes)
+        if await old_meta(redis, "changed_at") != [changed_at]:
+            raise StreamAppError(
+                "Redis holds format 1, and changed during the export. Stop its learn workers."
+            )
+    return archive.counts
 
 
 async def _add_changes_since(redis: Connection, position: int, archive: ArchiveWriter) -> None:
@@ -54,16 +76,17 @@ async def restore(settings: Settings, directory: Path) -> dict[str, int]:
     archive = ArchiveReader(directory)
     if settings.names_scale and settings.scale != archive.scale:
         raise StreamAppError(f"the export is on the scale {archive.scale}, not {settings.scale}")
-    archive.check()
+    counts, ignored = archive.check(), Counter[str]()
     async with Connection(settings) as redis:
-        await open_namespace(redis, archive.scale, insist=True)
+        await open_namespace(redis, archive.scale, ScaleSource.EXPORT)
         erasures = await _with_user_ids(redis, list(archive.erasures()))
-        for built in chain(_erasure_batches(archive, erasures), archive.batches()):
-            if not await store_changes(redis, built):
+        for changes in chain(_erasure_batches(erasures), archive.batches()):
+            if not (outcome := await store_changes(redis, changes, archive.scale)):
                 raise StreamAppError(
                     "Redis was emptied, or its scale changed, during the restore. Run it again."
                 )
-    return archive.counts
+            ignored.update(outcome._asdict())
+    return counts | {name: count for name, count in ignored.items() if count}
 
 
 async def _with_user_ids(redis: Connection, erasures: list[Erasure]) -> list[Erasure]:
@@ -77,9 +100,7 @@ async def _with_user_ids(redis: Connection, erasures: list[Erasure]) -> list[Era
     return list(by_hash.values())
 
 
-def _erasure_batches(archive: ArchiveReader, erasures: list[Erasure]) -> Iterator[ChangeBuilder]:
+def _erasure_batches(erasures: list[Erasure]) -> Iterator[Changes]:
     remaining = iter(erasures)
     while some := list(islice(remaining, 500)):
-        built = ChangeBuilder(archive.scale)
-        built.changes.erasures = some
-        yield built
+        yield Changes(Opinions(), erasures=some)

@@ -1,6 +1,6 @@
 """Importing a file: check all of it, publish it, and wait until it is learned.
 
-Every event carries its own time, so the same file always makes the same events. An import that was
+Every event carries a time from the file, so the same file always makes the same events. An import that was
 interrupted is finished by running it again.
 """
 
@@ -14,14 +14,16 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 
 from stream_app.broker.publisher import Publisher, Record
-from stream_app.errors import Unavailable
+from stream_app.dating import SECOND, check_range, microseconds, now
+from stream_app.errors import InvalidMessage, StreamAppError, Unavailable
 from stream_app.files.items import ItemsFile
 from stream_app.files.options import DEFAULTS, ReadOptions
 from stream_app.files.ratings import RatingsFile
 from stream_app.files.spool import Spool
+from stream_app.files.times import UNDATED
 from stream_app.messages import ItemEvent, RatingEvent
 from stream_app.operations.scale import current_scale
-from stream_app.operations.status import Status, wait_until_learned
+from stream_app.operations.status import Status, read_status, wait_until_learned
 from stream_app.scale import Scale
 from stream_app.settings import Settings
 
@@ -50,6 +52,10 @@ class Imported(msgspec.Struct):
     """The column that was read for each role."""
     scale: str | None = None
     """The scale that ratings were checked against."""
+    outdated_events: int = 0
+    """Events that lost to a newer one while the file was learned, other producers' included."""
+    erased_events: int = 0
+    """The same, for events that are dated before their user's erasure."""
     status: Status | None = None
     """The system once all was learned."""
 
@@ -74,14 +80,31 @@ async def import_items(
     path: Path,
     options: ReadOptions = DEFAULTS,
     *,
+    as_of: str | None = None,
     dry_run: bool = False,
     on_progress: OnProgress | None = None,
 ) -> Imported:
-    return await _import(settings, ItemsFile(path, options), dry_run, on_progress or _ignore)
+    """A row without a time is dated `as_of`, or else when the file was last modified."""
+    file = ItemsFile(path, options)
+    # A file from a host whose clock is wrong is still a catalogue.
+    date = min(max(path.stat().st_mtime_ns // 1000, 0), now()) if as_of is None else _read_as_of(as_of)
+    return await _import(settings, file, dry_run, on_progress or _ignore, date / SECOND)
+
+
+def _read_as_of(text: str) -> int:
+    try:
+        check_range(date := microseconds(text), now(), text)
+    except InvalidMessage as error:
+        raise StreamAppError(f"--as-of: {error}") from None
+    return date
 
 
 async def _import(
-    settings: Settings, file: RatingsFile | ItemsFile, dry_run: bool, report: OnProgress
+    settings: Settings,
+    file: RatingsFile | ItemsFile,
+    dry_run: bool,
+    report: OnProgress,
+    as_of: float = UNDATED,
 ) -> Imported:
     with Spool() as checked:
         for batch in file:
@@ -95,11 +118,12 @@ async def _import(
         if dry_run:
             return imported
 
+        before = await read_status(settings)
         async with Publisher(settings) as publisher:
             if isinstance(file, RatingsFile):
                 topic, batches = publisher.topics.ratings, _rating_records(checked)
             else:
-                topic, batches = publisher.topics.items, _item_records(checked)
+                topic, batches = publisher.topics.items, _item_records(checked, as_of)
             done = 0
             for records in batches:
                 # One call at a time keeps each user's rows in order, and so the later row wins a tie.
@@ -107,9 +131,11 @@ async def _import(
                 done += len(records)
                 report(Progress("publishing", done, total))
 
-    imported.status = await wait_until_learned(
+    imported.status = after = await wait_until_learned(
         settings, lambda status: report(Progress("learning", max(0, total - status.lag), total))
     )
+    imported.outdated_events = max(0, after.outdated_events - before.outdated_events)
+    imported.erased_events = max(0, after.erased_events - before.erased_events)
     return imported
 
 
@@ -126,8 +152,10 @@ def _rating_records(checked: Spool) -> Iterator[list[Record]]:
         yield records
 
 
-def _item_records(checked: Spool) -> Iterator[list[Record]]:
+def _item_records(checked: Spool, as_of: float) -> Iterator[list[Record]]:
     for events in checked.read(list[ItemEvent]):
+        for event in events:
+            event.timestamp = event.timestamp or as_of
         yield [(str(event.item_id).encode(), msgspec.json.encode(event)) for event in events]
 
 

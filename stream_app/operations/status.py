@@ -11,8 +11,10 @@ from stream_app.broker.horizon import Horizon, find_horizon
 from stream_app.dating import SECOND
 from stream_app.errors import Unavailable
 from stream_app.settings import Settings
+from stream_app.store.agreement import odd_workers
 from stream_app.store.connection import Connection
 from stream_app.store.overview import Overview, Progress, read_overview
+from stream_app.store.upgrade import refuse_format_1
 
 _POLL = 0.02
 _TOPIC_CHECK = 1.0
@@ -32,9 +34,16 @@ class Status(msgspec.Struct):
     dead_letters: int
     # Records that Kafka dropped before Redis held them.
     lost_records: int
+    # Events that had no effect, because a newer one was held, or because an erasure covers their date.
+    outdated_events: int
+    erased_events: int
+    # How many events had each field that is not ours.
+    unknown_fields: dict[str, int]
     scale: str
     learn_workers: int
     serve_workers: int
+    # Workers whose settings differ from the others', and how.
+    odd_workers: list[str]
 
 
 class Monitor:
@@ -42,12 +51,12 @@ class Monitor:
         self._settings, self._redis, self._cluster = settings, redis, cluster
 
     async def status(self) -> Status:
-        overview = await read_overview(self._redis)
+        overview = await self._overview()
         return self._status(overview, await find_horizon(self._cluster, overview.bookmarks))
 
     async def wait_until_learned(self, on_progress: Callable[[Status], None] | None = None) -> Status:
         """Return once Redis, the rows and the serve workers reflect every event sent before the call."""
-        overview = await read_overview(self._redis)
+        overview = await self._overview()
         horizon = await find_horizon(self._cluster, overview.bookmarks)
         all_well_at = topics_checked_at = time.monotonic()
         # Where the log stood once the events were stored, and once their rows were.
@@ -57,7 +66,7 @@ class Monitor:
                 stored = computed = None  # A Redis that was put back has to get there again.
             elif self._rows_clean_at(overview) >= (stored := stored or overview.changed_at):
                 computed = computed or overview.head
-                if all(position >= computed for position in overview.workers["serve"] if position):
+                if all(each.position >= computed for each in overview.workers_of("serve") if each.position):
                     return await self.status()
             if on_progress:
                 on_progress(self._status(overview, horizon))
@@ -72,6 +81,12 @@ class Monitor:
             except Unavailable:
                 if time.monotonic() - all_well_at > _PATIENCE:
                     raise
+
+    async def _overview(self) -> Overview:
+        overview = await read_overview(self._redis)
+        if not overview.scale:
+            await refuse_format_1(self._redis)
+        return overview
 
     def _reports(self, overview: Overview) -> list[Progress | None]:
         """Each ratings partition's report, unless it is from before partitions were added."""
@@ -101,14 +116,18 @@ class Monitor:
             row_lag=round((overview.now - min([overview.now, *stale_since])) / SECOND, 3),
             dead_letters=overview.dead_letters,
             lost_records=overview.lost_records,
+            outdated_events=overview.outdated_events,
+            erased_events=overview.erased_events,
+            unknown_fields=overview.unknown_fields,
             scale=str(overview.scale or self._settings.scale),
-            learn_workers=len(overview.workers["learn"]),
-            serve_workers=len(overview.workers["serve"]),
+            learn_workers=len(overview.workers_of("learn")),
+            serve_workers=len(overview.workers_of("serve")),
+            odd_workers=odd_workers(overview),
         )
 
 
 def _require_learner(overview: Overview) -> None:
-    if not overview.workers["learn"]:
+    if not overview.workers_of("learn"):
         raise Unavailable(
             "no learn worker is running, so events wait in Kafka. "
             "Start one with `stream-app up` or `stream-app worker learn`."

@@ -1,40 +1,62 @@
-"""What Redis holds, and under which keys. A change here needs a new FORMAT and a migration.
+"""What Redis holds, and under which keys.
 
-Every key starts with the namespace and a colon.
+Every key starts with `NAMESPACE:{NAMESPACE}:`. The braces keep them all in one slot of a cluster.
 
-    meta                     hash    format, scale, rated, head, changed_at, dead_letters, lost_records
+    meta                     hash    format, scale, row_settings, the log's head, and the counts in `status`
     bookmarks                hash    topic:partition -> Bookmark
-    opinions:<user>          hash    item id -> a rating's OPINION, a mark's OPINION, or both in that order
-    facts:<field>            hash    item or user id -> STAMP, then the value as JSON
-    erased                   hash    hash of a user id -> time
-    popularity               hash    item id -> sum of its ratings, in POPULARITY_UNITs
+    opinions:<user>          hash    item id -> OPINIONs, end to end
+    facts:<field>            hash    item or user id -> MessagePack of [[date, sent, the value as JSON], …]
+    erased                   hash    hash of a user id -> date
+    popularity               zset    item id, scored by the sum of its ratings in POPULARITY_UNITs
+    unavailable              set     item ids
     rows:<measure>           hash    item hash -> packed row
     row-positions:<measure>  hash    item hash -> the log position that its row, even an empty one, is from
+    unknown-fields           hash    a field's name -> the number of events that had it
+    holdings                 hash    id -> a description of something held that Kafka cannot give again
     progress                 hash    ratings partition -> its owner's Progress
-    workers                  hash    role:name -> when it last checked in, and its log position
+    workers                  hash    role:name -> when it last checked in, and its Report
     log                      stream  what changed; an entry's id is its position, a time in microseconds
+
+Opinions and facts are kept in the order in which they were sent, and of those for one thing the last stands.
+There is more than one only while a whole second or millisecond ties with a finer date.
+
+The format has room to grow, since whatever is absent counts as empty. A field of items or users, a key of
+their attributes and a merge of two users are each a fact. What a user does repeatedly gets a key of its own
+beside `opinions:<user>`, versioned weights get a hash, and `Changes` in the log gets members at its end. Only
+a change to what is already stored needs a new FORMAT, and a step in upgrade.py.
 """
 
 import struct
+from typing import get_args
 
-FORMAT = 1
+from stream_app.changes import Field
 
-FACT_FIELDS = ("title", "categories", "available", "interests")
+FORMAT = 2
 
-# The event's time in microseconds, then its Kafka record's time in milliseconds, which breaks ties.
-STAMP = struct.Struct("<d6x")
-# A STAMP, the kind and the value, as numpy describes them.
-OPINION = [("time", "<f8"), ("sent", "V6"), ("kind", "u1"), ("value", "<f8")]
+FACT_FIELDS: tuple[Field, ...] = get_args(Field)
+
+# As numpy describes it. The date and the time sent are whole microseconds, which Lua holds as doubles.
+OPINION = [("time", "<f8"), ("sent", "<f8"), ("kind", "u1"), ("value", "<f8")]
 ITEM_HASH = struct.Struct("<q")
 
 
 class Keys:
-    def __init__(self, namespace: str) -> None:
-        self.prefix = f"{namespace}:"
-        self.meta = f"{namespace}:meta"
-        self.erased = f"{namespace}:erased"
-        self.workers = f"{namespace}:workers"
-        self.log = f"{namespace}:log"
+    def __init__(self, prefix: str) -> None:
+        self.prefix = prefix
+        self.meta = f"{prefix}meta"
+        self.bookmarks = f"{prefix}bookmarks"
+        self.erased = f"{prefix}erased"
+        self.popularity = f"{prefix}popularity"
+        self.unavailable = f"{prefix}unavailable"
+        self.unknown_fields = f"{prefix}unknown-fields"
+        self.holdings = f"{prefix}holdings"
+        self.progress = f"{prefix}progress"
+        self.workers = f"{prefix}workers"
+        self.log = f"{prefix}log"
+
+    @classmethod
+    def of(cls, namespace: str) -> "Keys":
+        return cls(f"{namespace}:{{{namespace}}}:")
 
     def opinions(self, user_id: str) -> str:
         return f"{self.prefix}opinions:{user_id}"

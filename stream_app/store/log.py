@@ -11,6 +11,7 @@ from stream_app.changes import Changes, Opinions
 from stream_app.scale import Scale
 from stream_app.store.connection import Connection, pairs
 from stream_app.store.layout import ITEM_HASH
+from stream_app.store.snapshot import facts_of
 
 _ENTRIES_AT_ONCE = 64
 _IDLE_CHECK_MS = 1_000
@@ -24,7 +25,7 @@ class LogBroken(Exception):
 
 @dataclass(slots=True)
 class Entry:
-    """One of: a batch with the bookmarks that it reached, new rows of a measure, or the scale."""
+    """One of: a batch with the bookmarks that it reached, new rows of a measure, or the settings in force."""
 
     position: int
     changes: Changes | None = None
@@ -32,6 +33,7 @@ class Entry:
     measure: str | None = None
     item_hashes: list[int] = field(default_factory=list)
     scale: Scale | None = None
+    row_settings: str = ""
 
 
 class Follower:
@@ -66,20 +68,29 @@ class Follower:
         if b"measure" in fields:
             hashes = [item_hash for (item_hash,) in ITEM_HASH.iter_unpack(fields[b"item_hashes"])]
             return Entry(position, measure=fields[b"measure"].decode(), item_hashes=hashes)
-        return Entry(position, scale=Scale.parse(fields[b"scale"].decode()))
+        return Entry(
+            position,
+            scale=Scale.parse(fields[b"scale"].decode()),
+            row_settings=fields[b"row_settings"].decode(),
+        )
 
 
 def _batch_entry(position: int, changes: Changes, outcome: bytes) -> Entry:
     """The batch as Redis applied it: the script logs it whole, with a note of what lost to newer values."""
-    steps, refused_opinions, refused_facts, erasure_times = msgspec.msgpack.decode(outcome)
+    steps, refused_opinions, refused_facts, repeated_opinions, repeated_facts = msgspec.msgpack.decode(
+        outcome
+    )
     if refused_opinions:
         columns = msgspec.structs.astuple(changes.opinions)
         kept = _all_but(refused_opinions, len(columns[0]))
         changes.opinions = Opinions(*(list(compress(column, kept)) for column in columns))
     if refused_facts:
         changes.facts = list(compress(changes.facts, _all_but(refused_facts, len(changes.facts))))
-    for erasure, time in zip(changes.erasures, erasure_times, strict=True):
-        erasure.time = time
+    for user_id, item_id, cell in repeated_opinions:
+        for time, sent, kind, value in cell:
+            changes.opinions.append(user_id, item_id, time, kind, value, sent)
+    for subject_id, name, cell in repeated_facts:
+        changes.facts += facts_of(subject_id, name, cell)
     return Entry(
         position, changes, {Partition.parse(name): Bookmark.parse(after) for name, _, after in steps}
     )

@@ -1,18 +1,21 @@
-"""The namespace's bookkeeping: its format and scale, how far it has got, and who is working on it."""
+"""The namespace's bookkeeping: its settings, how far it has got, and who is working on it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import chain
+from typing import Any
 
 import msgspec
 
 from stream_app.bookmark import Bookmark, Partition
 from stream_app.dating import SECOND
-from stream_app.errors import StreamAppError
+from stream_app.errors import StreamAppError, Unavailable
 from stream_app.scale import Scale
 from stream_app.store.connection import Connection, pairs
 from stream_app.store.layout import FORMAT
 
 # A worker that has not checked in for this many seconds is taken to be gone.
-_WORKER_SILENCE = 6
+WORKER_SILENCE = 6
 
 
 class Progress(msgspec.Struct):
@@ -30,68 +33,74 @@ class Progress(msgspec.Struct):
     ratings: int
 
 
+class Report(msgspec.Struct):
+    """What a worker says of itself when it checks in."""
+
+    role: str
+    place: str
+    started: int
+    # The settings that it was given: those that shape rows, as JSON, and the others that are not defaults.
+    row_settings: str
+    list_settings: dict[str, Any]
+    # How far it has followed the log, or 0 if nobody need wait for it.
+    position: int = 0
+
+
 @dataclass
 class Overview:
     now: int
     scale: Scale | None
+    row_settings: str
     head: int
     changed_at: int
     dead_letters: int
     lost_records: int
+    outdated_events: int
+    erased_events: int
+    unknown_fields: dict[str, int]
+    # What Redis was given and Kafka cannot give again, such as a restored export: an id, and a description.
+    holdings: dict[str, str]
     bookmarks: dict[Partition, Bookmark]
     progress: dict[int, Progress]
-    # For each role, the log positions of its live workers; 0 while one is loading.
-    workers: dict[str, list[int]]
+    # Those that are alive, oldest first.
+    workers: list[Report]
+
+    def workers_of(self, role: str) -> list[Report]:
+        return [report for report in self.workers if report.role == role]
 
 
 async def read_overview(redis: Connection) -> Overview:
-    now, flat_meta, bookmarks, progress, workers = await redis.run("overview")
-    meta = pairs(flat_meta)
-    _check_format(redis, int(meta.get(b"format", FORMAT)))
+    keys = redis.keys
+    now, *hashes = await redis.run(
+        "overview", [keys.bookmarks, keys.progress, keys.workers, keys.unknown_fields, keys.holdings]
+    )
+    meta, bookmarks, progress, workers, unknown_fields, holdings = (
+        pairs([each.decode() for each in flat]) for flat in hashes
+    )
+    check_format(redis, int(meta.get("format", FORMAT)))
+    if "upgrading" in meta:
+        raise Unavailable(
+            f"Redis at {redis.address} is being upgraded to format {FORMAT}. Any worker finishes that.",
+            "Redis",
+        )
+    counts = ("head", "changed_at", "dead_letters", "lost_records", "outdated_events", "erased_events")
     return Overview(
         now=int(now),
-        scale=Scale.parse(meta[b"scale"].decode()) if b"scale" in meta else None,
-        head=int(meta.get(b"head", 0)),
-        changed_at=int(meta.get(b"changed_at", 0)),
-        dead_letters=int(meta.get(b"dead_letters", 0)),
-        lost_records=int(meta.get(b"lost_records", 0)),
-        bookmarks={
-            Partition.parse(name.decode()): Bookmark.parse(text.decode())
-            for name, text in pairs(bookmarks).items()
-        },
-        progress={
-            int(number): msgspec.json.decode(text, type=Progress) for number, text in pairs(progress).items()
-        },
-        workers=_live_workers(pairs(workers), int(now)),
+        scale=Scale.parse(meta["scale"]) if "scale" in meta else None,
+        row_settings=meta.get("row_settings", ""),
+        **{name: int(meta.get(name, 0)) for name in counts},
+        unknown_fields={name: int(count) for name, count in sorted(unknown_fields.items())},
+        holdings=holdings,
+        bookmarks={Partition.parse(name): Bookmark.parse(text) for name, text in bookmarks.items()},
+        progress={int(number): msgspec.json.decode(text, type=Progress) for number, text in progress.items()},
+        workers=_live_workers(workers, int(now)),
     )
 
 
-async def open_namespace(redis: Connection, scale: Scale, *, insist: bool) -> Scale:
-    """Make the namespace ready for writing, and return its scale.
-
-    `scale` is stored if there is none. With `insist` it also replaces another, until the first rating.
-    """
-    memory = (await redis.call("INFO", "memory")).decode()
-    policy = memory.partition("maxmemory_policy:")[2].partition("\r")[0]
-    if policy not in ("noeviction", ""):
-        raise StreamAppError(
-            f"Redis at {redis.address} may evict keys, and so lose ratings: its maxmemory-policy "
-            f"is {policy}. Set it to noeviction."
-        )
-    stored_format, stored_text = await redis.run("open", FORMAT, str(scale), int(insist))
-    _check_format(redis, int(stored_format))
-    stored = Scale.parse(stored_text.decode())
-    if insist and stored != scale:
-        raise StreamAppError(
-            f"the scale {scale} differs from {stored}, on which this namespace holds ratings. "
-            "Use that scale, or another STREAM_APP_NAMESPACE."
-        )
-    return stored
-
-
-async def check_in(redis: Connection, worker: str, position: int, log_retention: float) -> None:
-    """Say that `worker`, named role:anything, is alive, and trim the log."""
-    await redis.run("check_in", worker, position, _WORKER_SILENCE, log_retention)
+async def check_in(redis: Connection, worker: str, report: Report, log_retention: float) -> None:
+    """Say that a worker is alive, and trim the log."""
+    text = msgspec.json.encode(report)
+    await redis.run("check_in", [redis.keys.workers], worker, text, WORKER_SILENCE, log_retention)
 
 
 async def check_out(redis: Connection, worker: str) -> None:
@@ -102,17 +111,25 @@ async def count_dead_letters(redis: Connection, count: int) -> None:
     await redis.call("HINCRBY", redis.keys.meta, "dead_letters", count)
 
 
-def _live_workers(reports: dict[bytes, bytes], now: int) -> dict[str, list[int]]:
-    workers: dict[str, list[int]] = {"learn": [], "serve": []}
-    for name, report in reports.items():
-        seen_at, position = map(int, report.split())
-        if now - seen_at < _WORKER_SILENCE * SECOND:
-            workers[name.decode().partition(":")[0]].append(position)
-    return workers
+async def note_holdings(redis: Connection, holdings: Mapping[str, str]) -> None:
+    await redis.call("HSET", redis.keys.holdings, *chain.from_iterable(holdings.items()))
 
 
-def _check_format(redis: Connection, stored: int) -> None:
-    if stored != FORMAT:
+async def reset_lost_records(redis: Connection) -> None:
+    await redis.call("HDEL", redis.keys.meta, "lost_records")
+
+
+def _live_workers(reports: dict[str, str], now: int) -> list[Report]:
+    live = [
+        msgspec.json.decode(report, type=Report)
+        for seen_at, _, report in (text.partition(" ") for text in reports.values())
+        if now - int(seen_at) < WORKER_SILENCE * SECOND
+    ]
+    return sorted(live, key=lambda report: report.started)
+
+
+def check_format(redis: Connection, stored: int) -> None:
+    if stored > FORMAT:
         raise StreamAppError(
             f"Redis at {redis.address} holds format {stored}, and this release reads format {FORMAT}. "
             "Upgrade stream-app."

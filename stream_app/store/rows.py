@@ -19,7 +19,8 @@ async def store_rows(redis: Connection, measure: str, rows: PackedRows, progress
         part for item_hash, row in zip(*rows, strict=True) for part in (ITEM_HASH.pack(item_hash), row)
     ]
     report, partitions = msgspec.json.encode(progress), msgspec.msgpack.encode(progress.partitions)
-    await redis.run("put_rows", measure, progress.position, report, partitions, *arguments)
+    keys = redis.keys.rows(measure), redis.keys.row_positions(measure), redis.keys.progress
+    await redis.run("put_rows", keys, measure, progress.position, report, partitions, *arguments)
 
 
 async def read_rows(redis: Connection, measure: str, item_hashes: Sequence[int]) -> PackedRows:

@@ -3,22 +3,24 @@
 import asyncio
 from collections.abc import AsyncIterator
 from itertools import chain, repeat
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import msgspec
 import numpy as np
 
-from stream_app.changes import Changes, Erasure, Fact, Opinions, user_hash
+from stream_app.changes import Changes, Erasure, Fact, Field, Opinions, user_hash
 from stream_app.store.connection import Connection, pairs
-from stream_app.store.layout import FACT_FIELDS, OPINION, STAMP
+from stream_app.store.layout import FACT_FIELDS, OPINION, Keys
 
-# Small enough that Redis, which serves one command at a time, stays responsive.
-_PAGE = 500
 _OPINIONS_AT_ONCE = 20_000
 # Time enough to get the next page's commands under way.
 _HEAD_START = 0.001
 
+_OPINION = np.dtype(OPINION)
+
 Page = TypeVar("Page")
+# User ids, item ids, and the stored entries.
+OpinionColumns = tuple[list[str], list[str], np.ndarray]
 
 
 async def read_ahead(pages: AsyncIterator[Page]) -> AsyncIterator[Page]:
@@ -35,76 +37,84 @@ async def read_ahead(pages: AsyncIterator[Page]) -> AsyncIterator[Page]:
 
 async def scan_changes(redis: Connection) -> AsyncIterator[Changes]:
     """Everything stored, erasures first. Following the log from before the scan makes up for what moved."""
-    async for stored in scan_hash(redis, redis.keys.erased):
-        yield Changes(
-            Opinions(), erasures=[Erasure(hashed.decode(), int(time)) for hashed, time in stored.items()]
-        )
+    keys = redis.keys
+    async for erasures in scan_erasures(redis, keys):
+        yield Changes(Opinions(), erasures=erasures)
     for field in FACT_FIELDS:
-        async for stored in scan_hash(redis, redis.keys.facts(field)):
-            yield Changes(
-                Opinions(), [_fact(subject.decode(), field, value) for subject, value in stored.items()]
-            )
-    async for user_ids in scan_opinion_holders(redis):
-        while user_ids:
-            opinions, users_read = await _read_opinions(redis, user_ids)
-            del user_ids[:users_read]
-            yield Changes(opinions)
+        async for stored in scan_hash(redis, keys.facts(field)):
+            yield Changes(Opinions(), _facts(field, stored))
+    async for user_ids, item_ids, entries in scan_opinions(redis, keys, _OPINION):
+        yield Changes(_opinions(user_ids, item_ids, entries))
 
 
 async def read_user(redis: Connection, user_id: str) -> Changes:
     """All that is held on one person."""
-    opinions, _ = await _read_opinions(redis, [user_id])
+    _, columns = await _read_opinions(redis, redis.keys, _OPINION, [user_id])
     interests = await redis.call("HGET", redis.keys.facts("interests"), user_id)
     erased_at = await redis.call("HGET", redis.keys.erased, user_hash(user_id))
     return Changes(
-        opinions,
-        [_fact(user_id, "interests", interests)] if interests else [],
+        _opinions(*columns),
+        _facts("interests", {user_id.encode(): interests} if interests else {}),
         [Erasure(user_hash(user_id), int(erased_at))] if erased_at else [],
     )
 
 
 async def scan_user_ids(redis: Connection) -> AsyncIterator[list[str]]:
     """Everyone on whom something is held, some more than once."""
-    async for user_ids in scan_opinion_holders(redis):
+    async for user_ids in _scan_opinion_holders(redis, redis.keys):
         yield user_ids
     async for stored in scan_hash(redis, redis.keys.facts("interests")):
         yield [user_id.decode() for user_id in stored]
 
 
-async def scan_opinion_holders(redis: Connection) -> AsyncIterator[list[str]]:
-    prefix = redis.keys.opinions("")
-    async for keys in _scan(redis, ("SCAN",), "MATCH", f"{prefix}*"):
-        yield [key[len(prefix) :].decode() for key in keys]
+async def scan_erasures(redis: Connection, keys: Keys) -> AsyncIterator[list[Erasure]]:
+    async for stored in scan_hash(redis, keys.erased):
+        yield [Erasure(hashed.decode(), int(time)) for hashed, time in stored.items()]
+
+
+async def scan_opinions(redis: Connection, keys: Keys, entry: np.dtype) -> AsyncIterator[OpinionColumns]:
+    """Each page has all the opinions of some users."""
+    async for user_ids in _scan_opinion_holders(redis, keys):
+        while user_ids:
+            users_read, columns = await _read_opinions(redis, keys, entry, user_ids)
+            del user_ids[:users_read]
+            yield columns
 
 
 async def scan_hash(redis: Connection, key: str) -> AsyncIterator[dict[bytes, bytes]]:
-    async for flat in _scan(redis, ("HSCAN", key)):
+    async for flat in redis.scan(("HSCAN", key)):
         yield pairs(flat)
 
 
-async def _scan(redis: Connection, command: tuple[str, ...], *options: str) -> AsyncIterator[list[bytes]]:
-    cursor = None
-    while cursor != b"0":
-        cursor, page = await redis.call(*command, cursor or 0, "COUNT", _PAGE, *options)
-        if page:
-            yield page
+def facts_of(subject_id: str, field: Field, cell: list[tuple[int, int, str]]) -> list[Fact]:
+    return [Fact(subject_id, field, time, msgspec.json.decode(value), sent) for time, sent, value in cell]
 
 
-async def _read_opinions(redis: Connection, user_ids: list[str]) -> tuple[Opinions, int]:
-    """The opinions of the first few users, and how many users that was."""
-    counts, item_ids, packed = await redis.run("read_opinions", _OPINIONS_AT_ONCE, *user_ids)
-    columns = np.frombuffer(packed, OPINION)
-    opinions = Opinions(
-        list(chain.from_iterable(map(repeat, user_ids, counts))),
-        msgspec.msgpack.decode(item_ids),
-        columns["time"].astype(np.int64).tolist(),
-        columns["kind"].tolist(),
-        columns["value"].tolist(),
+def _facts(field: Field, stored: dict[bytes, bytes]) -> list[Fact]:
+    return [
+        fact
+        for subject_id, cell in stored.items()
+        for fact in facts_of(subject_id.decode(), field, msgspec.msgpack.decode(cell))
+    ]
+
+
+async def _scan_opinion_holders(redis: Connection, keys: Keys) -> AsyncIterator[list[str]]:
+    prefix = keys.opinions("")
+    async for found in redis.scan(("SCAN",), "MATCH", f"{prefix}*"):
+        yield [key[len(prefix) :].decode() for key in found]
+
+
+async def _read_opinions(
+    redis: Connection, keys: Keys, entry: np.dtype, user_ids: list[str]
+) -> tuple[int, OpinionColumns]:
+    """How many of the users were read, and their opinions."""
+    counts, item_ids, packed = await redis.run(
+        "read_opinions", map(keys.opinions, user_ids), entry.itemsize, _OPINIONS_AT_ONCE
     )
-    return opinions, len(counts)
+    owners = list(chain.from_iterable(map(repeat, user_ids, counts)))
+    return len(counts), (owners, msgspec.msgpack.decode(item_ids), np.frombuffer(packed, entry))
 
 
-def _fact(subject_id: str, field: Any, stored: bytes) -> Fact:
-    return Fact(
-        subject_id, field, int(STAMP.unpack_from(stored)[0]), msgspec.json.decode(stored[STAMP.size :])
-    )
+def _opinions(user_ids: list[str], item_ids: list[str], entries: np.ndarray) -> Opinions:
+    times, sent = (entries[name].astype(np.int64).tolist() for name in ("time", "sent"))
+    return Opinions(user_ids, item_ids, times, entries["kind"].tolist(), entries["value"].tolist(), sent)

@@ -1,31 +1,55 @@
 """Storing changes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import msgspec
 
 from stream_app.bookmark import Step
-from stream_app.changes import ChangeBuilder
+from stream_app.changes import Changes
+from stream_app.scale import Scale
 from stream_app.store.connection import Connection
+from stream_app.store.layout import FACT_FIELDS
+from stream_app.unknown_fields import MOST_NAMES, OTHER_NAMES
+
+
+class Ignored(NamedTuple):
+    """The events of a batch that had no effect: those that lost to a newer one, and to an erasure."""
+
+    outdated_events: int
+    erased_events: int
 
 
 async def store_changes(
-    redis: Connection, built: ChangeBuilder, steps: Sequence[Step] = (), dead_letters: int = 0
-) -> bool:
+    redis: Connection,
+    changes: Changes,
+    scale: Scale,
+    steps: Sequence[Step] = (),
+    dead_letters: int = 0,
+    unknown_fields: Mapping[str, int] | None = None,
+) -> Ignored | None:
     """Apply the changes and move the bookmarks, all or nothing.
 
-    False means nothing: a bookmark is not where its step starts, or the stored scale is another.
+    None means nothing: a bookmark is not where its step starts, or the stored scale is another.
     """
-    details = (
-        str(built.scale),
-        built.scale.high,
-        [(str(step.partition), str(step.before or ""), str(step.after)) for step in steps],
-        sum(step.lost for step in steps),
-        dead_letters,
-        [sent // 1000 for sent in built.changes.opinions.sent],
-        [msgspec.json.encode(fact.value).decode() for fact in built.changes.facts],
-        [fact.sent // 1000 for fact in built.changes.facts],
-    )
-    return bool(
-        await redis.run("apply", msgspec.msgpack.encode(built.changes), msgspec.msgpack.encode(details))
-    )
+    keys, opinions_prefix = redis.keys, redis.keys.opinions("")
+    user_ids = {*changes.opinions.user_ids, *(each.user_id for each in changes.erasures if each.user_id)}
+    touched = [
+        *(keys.bookmarks, keys.erased, keys.popularity, keys.unavailable, keys.unknown_fields),
+        *map(keys.facts, FACT_FIELDS),
+        *map(opinions_prefix.__add__, user_ids),
+    ]
+    batch = {
+        "opinions_prefix": opinions_prefix,
+        "facts_prefix": keys.facts(""),
+        "scale": str(scale),
+        "top_rating": scale.high,
+        "steps": [(str(step.partition), str(step.before or ""), str(step.after)) for step in steps],
+        "counts": {"lost_records": sum(step.lost for step in steps), "dead_letters": dead_letters},
+        "unknown_fields": dict(unknown_fields or {}),
+        "most_names": MOST_NAMES,
+        "other_names": OTHER_NAMES,
+        "fact_values": [msgspec.json.encode(fact.value).decode() for fact in changes.facts],
+    }
+    ignored = await redis.run("apply", touched, *map(msgspec.msgpack.encode, (changes, batch)))
+    return ignored and Ignored(*ignored)

@@ -27,9 +27,15 @@ _STATUS_GAUGES = {
     "row_lag": ("row_lag_seconds", "How far the similarity rows are behind the ratings."),
     "lost_records": ("lost_records", "Records that Kafka dropped before they were learned."),
     "dead_letters": ("dead_letter_records", "Dead letters of the whole installation."),
+    "outdated_events": ("outdated_events", "Events that had no effect, since a newer one was held."),
+    "erased_events": ("erased_events", "Events that had no effect, since an erasure covers their date."),
     "users": ("users", "Known users."),
     "items": ("items", "Known items."),
     "ratings": ("ratings", "Stored ratings."),
+}
+# These count the lines of a list in `Status`.
+_STATUS_LISTS = {
+    "odd_workers": "Workers whose settings differ from the others'.",
 }
 
 
@@ -52,7 +58,7 @@ class Latencies:
         return self._counts.cumsum().tolist(), self._sum
 
     def _sort(self) -> None:
-        # A request's age is taken from its sender's clock, which may run ahead of ours.
+        # The wall clock may be set back while a request is timed.
         seconds = np.maximum(self._unsorted, 0.0)
         self._counts += np.bincount(np.searchsorted(LATENCY_BOUNDS, seconds), minlength=len(self._counts))
         self._sum += float(seconds.sum())
@@ -92,6 +98,12 @@ class Metrics:
                 GaugeMetricFamily(f"stream_app_{name}", meaning, getattr(status, field))
                 for field, (name, meaning) in _STATUS_GAUGES.items()
             ]
+            self._gauges += [
+                GaugeMetricFamily(f"stream_app_{field}", meaning, len(getattr(status, field)))
+                for field, meaning in _STATUS_LISTS.items()
+            ]
+            unknown = "Events of the whole installation that had a field which is not ours."
+            self._gauges.append(_counter("unknown_fields", unknown, "field", status.unknown_fields))
         return generate_latest(self._registry)
 
     def collect(self) -> Iterator[Metric]:

@@ -14,6 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from stream_app.changes import ChangeBuilder
+from stream_app.dating import now
 from stream_app.errors import StreamAppError
 from stream_app.files.ratings import RatingsFile
 from stream_app.messages import ItemEvent, RatingEvent, decode
@@ -76,7 +77,7 @@ def check(ratings, items):
             assert events
             for event in events:
                 sent = decode(msgspec.json.encode(event), msgspec.json.Decoder(event_type))
-                ChangeBuilder(Scale()).add(sent, -1)
+                ChangeBuilder(Scale()).add(sent, now())
 
     return read_both_ways
 

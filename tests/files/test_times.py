@@ -79,7 +79,15 @@ def test_small_numbers_are_seconds_unless_all_are_dates(times):
     assert times(["45322", "", "45323"])[0] == "2024-01-31T00:00:00Z"
     assert times(["20240131", "20240201"])[0] == "2024-01-31T00:00:00Z"
     assert times(["45322", "3"]) == ["1970-01-01T12:35:22Z", "1970-01-01T00:00:03Z"]
-    assert times(["20240131", "20249999"])[0] == "1970-08-23T06:15:31Z"
+
+
+def test_a_date_among_unix_times_is_refused(times, refusal):
+    assert "line 3: the time 20240131 looks like a date" in refusal(times, ["1706711400", "20240131"])
+
+
+@pytest.mark.parametrize("zeros", [3, 6, 9])
+def test_finer_units_are_read_as_meant(times, zeros):
+    assert times(["1706711400" + "0" * zeros]) == ["2024-01-31T14:30:00Z"]
 
 
 def test_seconds_and_milliseconds_may_be_mixed(times):
@@ -102,8 +110,8 @@ def test_a_worker_reads_back_the_very_microsecond_before_1973_too(times, moments
     [
         ("1969-12-31", "before 1970"),
         ("-5", "before 1970"),
-        (str(int(time.time()) + 86_400), "ahead of the clock"),
-        ("1706711400000000", "ahead of the clock"),
+        (str(int(time.time()) + 2 * 86_400), "ahead of the clock"),
+        ("17067114000", "ahead of the clock"),
         ("9" * 5_000, "neither"),
         ("2024-02-30", "neither"),
         ("31/01/2024 25:00", "neither"),

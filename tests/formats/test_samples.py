@@ -1,6 +1,12 @@
 """What each released format stored must keep opening. The samples are never edited or made again."""
 
+import asyncio
+import itertools
 import json
+import os
+import re
+import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -10,13 +16,14 @@ from stream_app.agents.replica import Replica
 from stream_app.bookmark import Partition
 from stream_app.changes import user_hash
 from stream_app.operations.backup import export, restore
+from stream_app.operations.scale import current_scale
 from stream_app.outages import Outages
 from stream_app.query import Query
 from stream_app.ranking.ranker import Ranker
+from stream_app.scale import Scale
 from stream_app.store.connection import Connection
-from stream_app.store.log import Follower
-from stream_app.store.overview import read_overview
-from tests.system.stored import connect, stored_popularity
+from stream_app.store.opening import open_namespace
+from tests.system.stored import connect, contents, stored_popularity
 
 FORMATS = sorted(Path(__file__).parent.glob("format-*"))
 # The worked example, and then: flo rates dune, removes a rating of emma, marks rebecca unwanted with a score,
@@ -34,13 +41,17 @@ POPULARITY = {
 
 
 def fill_redis(settings, sample):
-    """redis.json holds each key's fields, with bytes written as Latin-1 and the namespace as `recs`."""
+    """redis.json holds each key's contents, with bytes written as Latin-1 and the namespace as `recs`."""
     with connect(settings) as store:
         for key, content in json.loads((sample / "redis.json").read_text()).items():
-            key = key.replace("recs", settings.namespace, 1)
+            key = key.replace("recs", settings.namespace)
             if key.endswith(":log"):
                 for entry_id, fields in content.items():
                     store.xadd(key, as_bytes(fields), id=entry_id)
+            elif key.endswith("}:popularity"):
+                store.zadd(key, content)
+            elif key.endswith(":unavailable"):
+                store.sadd(key, *content)
             else:
                 store.hset(key, mapping=as_bytes(content))
 
@@ -49,37 +60,29 @@ def as_bytes(fields):
     return {name.encode("latin-1"): value.encode("latin-1") for name, value in fields.items()}
 
 
-def lines(directory):
-    return {path.name: sorted(path.read_text().splitlines()) for path in directory.glob("*.jsonl")}
+def events(directory):
+    """An export's lines, without the times of sending that format 1's lack."""
+    return {
+        path.name: sorted(re.sub(r',"sent":\d+', "", path.read_text()).splitlines())
+        for path in directory.glob("*.jsonl")
+    }
 
 
-async def assert_holds_the_sample(settings, sample, tmp_path):
+async def assert_holds_the_sample(settings, sample, directory):
     assert stored_popularity(settings) == {item: total * 1_000_000 for item, total in POPULARITY.items()}
-    await export(settings, tmp_path)
-    assert lines(tmp_path) == lines(sample / "export")
-    assert user_hash("gus") in (tmp_path / "erasures.jsonl").read_text()
+    await export(settings, directory)
+    assert events(directory) == events(sample / "export")
+    assert user_hash("gus") in (directory / "erasures.jsonl").read_text()
 
 
 @pytest.mark.parametrize("sample", FORMATS, ids=lambda path: path.name)
 async def test_redis_opens_whole(settings, sample, tmp_path):
     fill_redis(settings, sample)
-    await assert_holds_the_sample(settings, sample, tmp_path)
     async with Connection(settings) as redis:
-        overview = await read_overview(redis)
-        assert overview.bookmarks[Partition("recs.feedback", 0)].offset == 2
-
-        follower, logged = Follower(redis, 0), []
-        while follower.position < overview.head:
-            logged += [
-                item
-                for entry in await follower.read()
-                if entry.changes
-                for item in entry.changes.opinions.item_ids
-            ]
-        assert set(logged) == set(POPULARITY)
-
         replica = Replica(settings, redis, Outages(), keeps_rows=True)
         await replica.load()
+    assert replica.current.bookmarks[Partition("recs.feedback", 0)].offset == 2
+    await assert_holds_the_sample(settings, sample, tmp_path)
     # No learn worker has run, so these come from the stored rows.
     best = Ranker(replica.current.model, settings).rank(Query("ann", "urpa"))[0]
     assert (best.item_id, best.source, round(best.predicted_rating, 2)) == ("hyperion", "urpa", 4.46)
@@ -91,14 +94,83 @@ async def test_an_export_opens_whole(settings, sample, tmp_path):
     await assert_holds_the_sample(settings, sample, tmp_path)
 
 
-async def test_a_newer_redis_is_refused_untouched(settings, tmp_path):
+async def test_format_1_is_exported_as_it_stands_and_other_commands_say_what_to_do(settings, tmp_path):
+    fill_redis(settings, FORMATS[0])
+    before = contents(settings)
+    await export(settings, tmp_path)
+    assert events(tmp_path) == events(FORMATS[0] / "export")
+    with pytest.raises(StreamAppError, match=r"holds format 1\. Start a worker"):
+        await current_scale(settings)
+    assert contents(settings) == before
+
+
+class Killed(Exception):
+    pass
+
+
+class Mortal(Connection):
+    """Dies after so many commands and scripts."""
+
+    left = 0
+
+    async def call(self, *command):
+        return self._survived(await super().call(*command))
+
+    async def run(self, *script):
+        return self._survived(await super().run(*script))
+
+    def _survived(self, reply):
+        self.left -= 1
+        if self.left < 0:
+            raise Killed
+        return reply
+
+
+async def test_an_upgrade_can_be_killed_after_any_step_and_finished_by_two_at_once(settings, tmp_path):
+    for steps in itertools.count():
+        own = settings.changed(namespace=f"{settings.namespace}-{steps}")
+        fill_redis(own, FORMATS[0])
+        async with Mortal(own) as mortal, Connection(own) as one, Connection(own) as other:
+            mortal.left = steps
+            with suppress(Killed):
+                await open_namespace(mortal, Scale())
+            await asyncio.gather(open_namespace(one, Scale()), open_namespace(other, Scale()))
+        await assert_holds_the_sample(own, FORMATS[0], tmp_path / str(steps))
+        left_over = {name: content for name, content in contents(own).items() if "{" not in name}
+        assert left_over == {f"{own.namespace}:meta": {b"format": b"2"}}
+        if mortal.left >= 0:
+            break
+    assert steps > 15
+
+
+async def test_of_two_format_1_exports_the_newer_stands(settings, tmp_path):
+    for day, rating in ((1, 2), (2, 4)):
+        folder = tmp_path / str(day)
+        shutil.copytree(FORMATS[0] / "export", folder)
+        _, *others = (folder / "ratings.jsonl").read_text().splitlines()
+        undated = {
+            "user_id": "ann",
+            "item_id": "zorba",
+            "rating": rating,
+            "timestamp": "1970-01-01T00:00:00Z",
+        }
+        (folder / "ratings.jsonl").write_text("\n".join([json.dumps(undated), *others]))
+        os.utime(folder / "manifest.json", (0, 1_750_000_000 + 86_400 * day))
+    for day in "21":
+        await restore(settings, tmp_path / day)
+    assert stored_popularity(settings)["zorba"] == 4_000_000
+
+
+@pytest.mark.parametrize("prefix", ["{0}:", "{0}:{{{0}}}:"])
+async def test_a_newer_redis_is_refused_untouched(settings, tmp_path, prefix):
+    meta = f"{prefix.format(settings.namespace)}meta"
     with connect(settings) as store:
-        store.hset(f"{settings.namespace}:meta", "format", 99)
-        async with Connection(settings) as redis:
-            for attempt in (
-                Replica(settings, redis, Outages(), keeps_rows=True).load(),
-                export(settings, tmp_path),
-            ):
-                with pytest.raises(StreamAppError, match=r"holds format 99.*Upgrade"):
-                    await attempt
-        assert store.keys(f"{settings.namespace}:*") == [f"{settings.namespace}:meta".encode()]
+        store.hset(meta, "format", 99)
+    async with Connection(settings) as redis:
+        for attempt in (
+            Replica(settings, redis, Outages(), keeps_rows=True).load(),
+            export(settings, tmp_path),
+        ):
+            with pytest.raises(StreamAppError, match=r"holds format 99.*Upgrade"):
+                await attempt
+    assert contents(settings) == {meta: {b"format": b"99"}}

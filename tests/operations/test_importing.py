@@ -2,6 +2,9 @@
 
 import asyncio
 import json
+import os
+import secrets
+import time
 
 import pytest
 from aiokafka import AIOKafkaConsumer, TopicPartition
@@ -11,6 +14,8 @@ from stream_app.files import ReadOptions
 from stream_app.operations.backup import export
 from stream_app.operations.importing import import_items, import_ratings
 from stream_app.scale import Scale
+from tests.harness import run_cli
+from tests.system.outside import Outsider
 
 
 class Interruption(Exception):
@@ -139,3 +144,30 @@ async def test_a_second_catalogue_changes_only_the_cells_that_it_fills(system, s
         item |= row
     assert (item["item_id"], item["title"], item["available"]) == ("007", "Dune II", False)
     assert item["categories"] == [["Fiction", "SF"], ["Classics"]]
+
+
+async def test_a_catalogue_is_dated_by_its_file_or_as_told(system, save, tmp_path):
+    async def is_available(**options):
+        result = await import_items(system, path, **options)
+        rows = await held(system, tmp_path / secrets.token_hex(4), "items")
+        return [row["available"] for row in rows if row["item_id"] == "ubik"], result.outdated_events
+
+    Outsider(system).publish(
+        "items", {"item_id": "ubik", "available": False, "timestamp": time.time() - 3_600}
+    )
+    path = save("id,available\nubik,yes\n")
+    assert await is_available(as_of="2024-01-31") == ([False], 1)
+    os.utime(path, (0, time.time() - 7_200))
+    assert await is_available() == ([False], 1)
+    path.touch()
+    assert await is_available() == ([True], 0)
+    with pytest.raises(StreamAppError, match=r"--as-of: .*neither"):
+        await import_items(system, path, as_of="last night")
+
+
+def test_the_summary_counts_rows_that_an_erasure_covers(system, save):
+    run_cli("erase", "gone", settings=system)
+    printed = run_cli("import", "ratings", save("gone,a,9\ngone,b,9\nhere,b,9\n"), settings=system).stdout
+    assert "Imported 3 ratings" in printed
+    assert "dated before their user's erasure: 2" in printed
+    assert "erased_events    2" in run_cli("status", settings=system).stdout

@@ -17,35 +17,51 @@ def settle(settings):
     return asyncio.run(wait_until_learned(settings))
 
 
+def key(settings, name):
+    return f"{settings.namespace}:{{{settings.namespace}}}:{name}"
+
+
 def stored_popularity(settings):
     with connect(settings) as store:
-        return {
-            item.decode(): int(total)
-            for item, total in store.hgetall(f"{settings.namespace}:popularity").items()
-        }
+        sums = store.zrange(key(settings, "popularity"), 0, -1, withscores=True)
+    return {item.decode(): int(total) for item, total in sums}
 
 
 def stored_rows(settings, measure):
     with connect(settings) as store:
-        rows = store.hgetall(f"{settings.namespace}:rows:{measure}")
+        rows = store.hgetall(key(settings, f"rows:{measure}"))
     return Rows([struct.unpack("<q", field)[0] for field in rows], list(rows.values()))
+
+
+def contents(settings):
+    """Each key of the namespace, with a hash's fields, a set's scores by member, or a stream's entries."""
+    with connect(settings) as store:
+        readers = {
+            b"hash": store.hgetall,
+            b"set": lambda name: dict.fromkeys(store.smembers(name), 0),
+            b"zset": lambda name: dict(store.zrange(name, 0, -1, withscores=True)),
+            b"stream": lambda name: dict(store.xrange(name)),
+            b"none": lambda _: {},
+        }
+        names = store.scan_iter(f"{settings.namespace}:*", count=10_000)
+        return {name.decode(): readers[store.type(name)](name) for name in names}
 
 
 def every_byte(settings):
     """All keys, fields and values of the namespace."""
-    with connect(settings) as store:
-        parts = []
-        for key in store.scan_iter(f"{settings.namespace}:*", count=10_000):
-            is_stream = store.type(key) == b"stream"
-            tables = [fields for _, fields in store.xrange(key)] if is_stream else [store.hgetall(key)]
-            parts += [key, *(part for table in tables for pair in table.items() for part in pair)]
-    return b"\n".join(parts)
+
+    def parts(value):
+        if isinstance(value, dict):
+            return [part for pair in value.items() for each in pair for part in parts(each)]
+        return [value if isinstance(value, bytes) else str(value).encode()]
+
+    return b"\n".join(parts(contents(settings)))
 
 
 def bytes_held(settings):
     """Redis's own measure of the namespace, the log aside."""
     with connect(settings) as store:
-        keys = set(store.scan_iter(f"{settings.namespace}:*", count=10_000)) - {
-            f"{settings.namespace}:log".encode()
+        names = set(store.scan_iter(f"{settings.namespace}:*", count=10_000)) - {
+            key(settings, "log").encode()
         }
-        return sum(store.memory_usage(key, samples=0) for key in keys)
+        return sum(store.memory_usage(name, samples=0) for name in names)

@@ -181,7 +181,11 @@ def test_export_of_one_user_holds_all_that_is_known_of_them(outsider, system, tm
     outsider.publish("ratings", {"user_id": "ab", "item_id": "dune", "rating": 1})
     settle(system)
     asyncio.run(export(system, tmp_path / "one", "a*"))
-    assert {topic: exported(tmp_path / "one", topic) for topic in events} == events
+    lines = {topic: exported(tmp_path / "one", topic) for topic in events}
+    assert all(
+        time.time() - 60 < line.pop("sent") / 1e6 <= time.time() for each in lines.values() for line in each
+    )
+    assert lines == events
 
 
 @pytest.mark.parametrize(
@@ -190,7 +194,7 @@ def test_export_of_one_user_holds_all_that_is_known_of_them(outsider, system, tm
         ("ratings.jsonl", lambda text: text[: text.rindex("\n", 0, -1) + 1], "but manifest.json says"),
         ("users.jsonl", lambda text: text[:-5], "users.jsonl, line"),
         ("manifest.json", lambda text: "", "not a whole export"),
-        ("manifest.json", lambda text: '{"format": 2}', "has format 2"),
+        ("manifest.json", lambda text: '{"format": 99}', "has format 99"),
     ],
 )
 def test_a_damaged_export_is_refused_whole(system, settings, tmp_path, name, damage, cause):

@@ -1,28 +1,25 @@
-"""Any mix of events, shuffled and repeated, leaves everything equal to a plain recomputation."""
+"""Any mix of events, from any clocks and on any partitions, equals a plain recomputation."""
 
 import asyncio
 import secrets
 from contextlib import asynccontextmanager
 
 import hypothesis
+import msgspec
+from confluent_kafka import TIMESTAMP_LOG_APPEND_TIME, Consumer, TopicPartition
 from hypothesis import strategies as st
 
 from stream_app import Client, Recommender
 from stream_app.agents.learn import LearnWorker
-from stream_app.agents.replica import Replica
 from stream_app.agents.serve import ServeWorker
 from stream_app.broker.publisher import Publisher
-from stream_app.changes import ChangeBuilder
 from stream_app.dating import now
-from stream_app.messages import ALGORITHMS
+from stream_app.messages import ALGORITHMS, EVENT_TYPES
 from stream_app.model.similarity import MEASURES
 from stream_app.operations.status import wait_until_learned
-from stream_app.outages import Outages
 from stream_app.query import Query
 from stream_app.ranking.warm_up import warm_up
-from stream_app.store.connection import Connection
-from stream_app.store.overview import open_namespace
-from stream_app.store.writing import store_changes
+from tests.records import Producers, Record
 from tests.reference import (
     ITEMS,
     USERS,
@@ -30,7 +27,7 @@ from tests.reference import (
     assert_same_list,
     assert_same_rows,
     changes_of,
-    event_mixes,
+    random_event,
     small_settings,
     unpack_rows,
 )
@@ -47,15 +44,6 @@ def examples(count):
     )
 
 
-def shuffled_batches(events, chance):
-    stream = [*events, *chance.sample(events, len(events) // 2)]
-    chance.shuffle(stream)
-    while stream:
-        size = chance.randint(1, 12)
-        yield stream[:size]
-        del stream[:size]
-
-
 def fresh_namespace(settings, overrides):
     return settings.changed(
         namespace=settings.namespace + secrets.token_hex(4), freshness_wait=10, **overrides
@@ -64,42 +52,6 @@ def fresh_namespace(settings, overrides):
 
 def without_zeros(sums):
     return {item_id: total for item_id, total in sums.items() if total}
-
-
-def histories(model):
-    return {user: {entry.item_id: entry for entry in model.history(user, 100)} for user in USERS}
-
-
-@hypothesis.given(event_mixes(), small_settings(), st.randoms(use_true_random=True))
-@examples(120)
-def test_the_script_and_the_model_merge_alike(settings, events, overrides, chance):
-    settings = fresh_namespace(settings, overrides)
-
-    async def store_and_load():
-        async with Connection(settings) as redis:
-            await open_namespace(redis, settings.scale, insist=True)
-            following, loaded = (Replica(settings, redis, Outages(), keeps_rows=True) for _ in range(2))
-            await following.load()
-            follower = asyncio.create_task(following.follow(on_reload=None))
-            for batch in shuffled_batches(events, chance):
-                built = ChangeBuilder(settings.scale)
-                for event in batch:
-                    built.add(event, now())
-                assert await store_changes(redis, built)
-            await loaded.load()
-            while following.current.position < loaded.current.settled_at:
-                assert not follower.done()
-                await asyncio.sleep(0.001)
-            follower.cancel()
-            return following.current.model, loaded.current.model
-
-    reference, in_process = Reference(events, settings), Recommender(settings)
-    in_process.apply(changes_of(events, settings.scale))
-    for model in asyncio.run(store_and_load()):
-        assert model.popularity() == reference.popularity()
-        assert model.counts() == reference.counts()
-        assert histories(model) == histories(in_process.model)
-    assert stored_popularity(settings) == without_zeros(reference.popularity())
 
 
 @asynccontextmanager
@@ -120,18 +72,40 @@ async def workers_in_this_process(settings):
         await asyncio.gather(*running, return_exceptions=True)
 
 
-@hypothesis.given(
-    event_mixes().filter(lambda events: len(events) >= 20), small_settings(), st.randoms(use_true_random=True)
-)
+def records_in_kafka(settings, count):
+    """Each event with the time that the broker gave it, as any consumer sees them."""
+    consumer = Consumer(
+        {"bootstrap.servers": settings.kafka, "group.id": "unused", "enable.auto.commit": False}
+    )
+    types = {f"{settings.namespace}.{name}": event_type for name, event_type in EVENT_TYPES.items()}
+    layouts = consumer.list_topics().topics
+    consumer.assign(
+        [TopicPartition(name, number, 0) for name in types for number in layouts[name].partitions]
+    )
+    read = consumer.consume(count, 30)
+    consumer.close()
+    assert [each.timestamp()[0] for each in read] == [TIMESTAMP_LOG_APPEND_TIME] * count
+    return [
+        Record(
+            msgspec.json.decode(each.value(), type=types[each.topic()]),
+            each.timestamp()[1] * 1000,
+            each.partition(),
+        )
+        for each in read
+    ]
+
+
+@hypothesis.given(st.integers(20, 150), small_settings(), st.randoms(use_true_random=True))
 @examples(12)
-def test_redis_the_workers_and_recommender_equal_the_formulas(settings, events, overrides, chance):
+def test_redis_the_workers_and_recommender_equal_the_formulas(settings, size, overrides, chance):
     settings = fresh_namespace(settings, overrides)
+    producers, events = Producers(chance, now()), [random_event(chance) for _ in range(size)]
+    events += chance.sample(events, size // 2)
     queries = [
         Query(user, algorithm, seed_items=ITEMS[:1] if algorithm == "similar" else ())
         for user in USERS
         for algorithm in ALGORITHMS
     ]
-    in_process = Recommender(settings)
 
     async def through_kafka():
         async with (
@@ -139,10 +113,10 @@ def test_redis_the_workers_and_recommender_equal_the_formulas(settings, events, 
             Publisher(settings) as publisher,
             Client(settings) as client,
         ):
-            for batch in shuffled_batches(events, chance):
-                in_process.apply(changes_of(batch, settings.scale))
-                for topic, record in map(publisher.record_of, batch):
-                    await publisher.publish(topic, [record])  # To any partition, whatever its key.
+            for event in events:
+                # Some keep their dates, which are years old.
+                topic, record = publisher.record_of(chance.choice([event, producers.stamped(event, now())]))
+                await publisher.publish(topic, [record])  # To any partition, whatever its key.
             status = await wait_until_learned(settings)
             asked = (
                 client.recommend(each.user_id, algorithm=each.algorithm, seed_items=each.seed_items)
@@ -151,7 +125,9 @@ def test_redis_the_workers_and_recommender_equal_the_formulas(settings, events, 
             return status, await asyncio.gather(*asked)
 
     status, replies = asyncio.run(through_kafka())
-    reference = Reference(events, settings)
+    records = records_in_kafka(settings, len(events))
+    reference, in_process = Reference(records, settings), Recommender(settings)
+    in_process.apply(changes_of(sorted(records, key=lambda record: record[1:]), settings.scale))
     assert (status.users, status.items, status.ratings, status.dead_letters) == (*reference.counts(), 0)
     assert stored_popularity(settings) == without_zeros(reference.popularity())
     for measure in MEASURES:

@@ -75,7 +75,7 @@ def _bytes_without_rows_and_log(system: System) -> dict[str, int]:
     """Rows and the log are deleted, and each worker is then started anew and measured as it says `ready`."""
     for worker in system.workers.values():
         worker.stop()
-    keys = Keys(system.settings.namespace)
+    keys = Keys.of(system.settings.namespace)
     if rows := list(system.store.scan_iter(f"{keys.prefix}row*", count=10_000)):
         system.store.delete(*rows)
     system.store.xtrim(keys.log, maxlen=0, approximate=False)

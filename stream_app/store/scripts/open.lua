@@ -1,15 +1,14 @@
 #!lua flags=allow-oom
--- Settles the namespace's format and scale, and returns them.
-local format, scale, insist = ARGV[2], ARGV[3], ARGV[4] == '1'
-local stored_format, stored_scale, rated = unpack(call('HMGET', meta, 'format', 'scale', 'rated'))
+-- Settles the namespace's format and scale, and returns them. Until the first rating, a scale gives way to one
+-- that has at least its authority: 0 for a default, 1 for an export's, and 2 for one in a worker's settings.
+local format, scale, authority = ARGV[1], ARGV[2], tonumber(ARGV[3])
+local stored_format, stored_scale, stored_authority, rated =
+  unpack(call('HMGET', meta, 'format', 'scale', 'scale_authority', 'rated'))
 
-if not stored_format or (stored_format == format and insist and not rated) then
-  call('HSET', meta, 'format', format, 'scale', scale)
+local may_replace = authority > 0 and authority >= tonumber(stored_authority or 0) and not rated
+if not stored_format or (stored_format == format and may_replace) then
+  call('HSET', meta, 'format', format, 'scale', scale, 'scale_authority', authority)
   stored_format, stored_scale = format, scale
 end
-if stored_format == format then
-  -- The entry tells running workers the scale. It also puts the opener's position past that of any stored
-  -- row, even one that was computed from history that Redis has since lost.
-  append_to_log('scale', stored_scale)
-end
+if stored_format == format then announce_settings() end
 return {stored_format, stored_scale}

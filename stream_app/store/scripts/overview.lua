@@ -1,9 +1,5 @@
 #!lua flags=no-writes
--- Reads all the bookkeeping at one moment.
-return {
-  whole(microseconds_now()),
-  call('HGETALL', meta),
-  call('HGETALL', prefix .. 'bookmarks'),
-  call('HGETALL', prefix .. 'progress'),
-  call('HGETALL', prefix .. 'workers'),
-}
+-- Reads the clock, `meta` and the other hashes that are named, all at one moment.
+local read = {whole(microseconds_now()), call('HGETALL', meta)}
+for index = 3, #KEYS do read[index] = call('HGETALL', KEYS[index]) end
+return read

@@ -1,11 +1,14 @@
 #!lua
 -- Stores similarity rows, each only in place of one computed at the same position or an earlier one,
 -- announces them in the log, and records their owner's progress.
-local measure, position, progress, partitions = ARGV[2], ARGV[3], ARGV[4], cmsgpack.unpack(ARGV[5])
-if call('EXISTS', meta) == 0 then return end
+local rows, positions, progress_reports = unpack(KEYS, 3)
+local measure, position, progress, partitions = ARGV[1], ARGV[2], ARGV[3], cmsgpack.unpack(ARGV[4])
+-- A worker that has not followed the log to the settings in force may have used others.
+local rows_from = call('HGET', meta, 'rows_from')
+if not rows_from or tonumber(position) < tonumber(rows_from) then return end
 
-local rows, positions, changed = prefix .. 'rows:' .. measure, prefix .. 'row-positions:' .. measure, {}
-for index = 6, #ARGV, 2 do
+local changed = {}
+for index = 5, #ARGV, 2 do
   local item_hash, row = ARGV[index], ARGV[index + 1]
   if tonumber(call('HGET', positions, item_hash) or 0) <= tonumber(position) then
     call('HSET', positions, item_hash, position)
@@ -17,4 +20,4 @@ for index = 6, #ARGV, 2 do
   end
 end
 if #changed > 0 then append_to_log('measure', measure, 'item_hashes', table.concat(changed)) end
-for _, partition in ipairs(partitions) do call('HSET', prefix .. 'progress', partition, progress) end
+for _, partition in ipairs(partitions) do call('HSET', progress_reports, partition, progress) end

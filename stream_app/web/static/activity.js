@@ -67,6 +67,25 @@ function showTotals(status) {
   );
 }
 
+/** What was dropped or is amiss, though the worker itself is well. */
+function showNotes(status) {
+  const unknown = Object.entries(status.unknown_fields).map(([name, count]) => `${name} (${whole(count)})`);
+  const grave = [
+    ...status.missing.map((what) => `Missing from Redis: ${what}. Restore an export, or run "stream-app dismiss".`),
+    ...status.odd_workers.map((how) => `Settings differ in ${how}.`),
+    ...status.warnings,
+  ];
+  const plain = [
+    status.outdated_events && `Events that lost to a newer one: ${whole(status.outdated_events)}`,
+    status.erased_events && `Events dated before their user's erasure: ${whole(status.erased_events)}`,
+    unknown.length && `Unknown fields, which are ignored: ${unknown.join(", ")}`,
+  ].filter(Boolean);
+  const notes = [...grave.map((text) => html("li", { class: "grave" }, text)), ...plain.map((text) => html("li", {}, text))];
+  // Rebuilding them each second would drop the reader's selection.
+  if (byId("notes").textContent !== [...grave, ...plain].join("")) byId("notes").replaceChildren(...notes);
+  byId("notes").hidden = !notes.length;
+}
+
 let samples = [];
 
 /** What a sample lacks is drawn as a gap, so that an old figure never passes for a current one. */
@@ -105,6 +124,7 @@ export async function watchActivity() {
         showHealth(reading.problem);
         if (status) {
           showTotals(status);
+          showNotes(status);
           await showDeadLetters(status.dead_letters);
         }
       }
