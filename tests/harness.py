@@ -51,7 +51,7 @@ def _in_containers(stack):
     from testcontainers.kafka import KafkaContainer
     from testcontainers.redis import RedisContainer
 
-    kafka = KafkaContainer().with_kraft().with_env("KAFKA_AUTO_CREATE_TOPICS_ENABLE", "false")
+    kafka = KafkaContainer().with_kraft()
     kafka.with_env("KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR", "1")
     store = RedisContainer("redis:8").with_command(["redis-server", *as_arguments(DURABLE)])
     stack.enter_context(kafka)

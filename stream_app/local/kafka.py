@@ -16,14 +16,15 @@ _ONE_NODE = {
     "process.roles": "broker,controller",
     "controller.listener.names": "CONTROLLER",
     "inter.broker.listener.name": "PLAINTEXT",
-    "auto.create.topics.enable": "false",
-    "offsets.topic.num.partitions": 1,
     "offsets.topic.replication.factor": 1,
-    "transaction.state.log.num.partitions": 1,
     "transaction.state.log.replication.factor": 1,
     "transaction.state.log.min.isr": 1,
     "share.coordinator.state.topic.replication.factor": 1,
     "share.coordinator.state.topic.min.isr": 1,
+}
+_TUNING = {
+    "offsets.topic.num.partitions": 1,
+    "transaction.state.log.num.partitions": 1,
     # Nobody else is coming: don't wait for more consumers, writes or voters.
     "group.initial.rebalance.delay.ms": 0,
     "group.coordinator.append.linger.ms": 0,
@@ -55,7 +56,8 @@ class KafkaServer(Process):
     """A broker that keeps its data in `directory`.
 
     `listeners` adds ports by security protocol, such as `{"SASL_SSL": 9094}`, and `config` adds to or
-    overrides the broker's properties. Both are read at each start.
+    overrides the broker's properties. Both are read at each start. Unless `tuned`, it has Kafka's own
+    defaults wherever one node can.
     """
 
     name = "Kafka"
@@ -68,12 +70,14 @@ class KafkaServer(Process):
         *,
         listeners: Mapping[str, int] | None = None,
         config: Mapping[str, object] | None = None,
+        tuned: bool = True,
     ) -> None:
         super().__init__(directory / "kafka.log")
         self.directory = self.working_directory = directory.absolute()
         self.port = port or free_port()
         self.listeners = dict(listeners or {})
         self.config = dict(config or {})
+        self._tuning = _TUNING if tuned else {}
         # Only a new folder takes this.
         self.cluster_id = secrets.token_urlsafe(16)
 
@@ -104,6 +108,7 @@ class KafkaServer(Process):
         controller = f"{LOOPBACK}:{free_port()}"
         return {
             **_ONE_NODE,
+            **self._tuning,
             "listeners": f"{listeners},CONTROLLER://{controller}",
             "advertised.listeners": listeners,
             "listener.security.protocol.map": f"{protocols},CONTROLLER:PLAINTEXT",

@@ -33,7 +33,8 @@ class Stack:
         workers: bool = True,
     ) -> None:
         self.directory = directory
-        self.kafka = KafkaServer(directory, kafka_port)
+        # A producer with a misspelt topic should get an error.
+        self.kafka = KafkaServer(directory, kafka_port, config={"auto.create.topics.enable": "false"})
         self.redis = RedisServer(directory, redis_port)
         # Logins and replicas that are meant for another cluster do not apply to this node.
         kept = {
