@@ -3,6 +3,7 @@
 import os
 import re
 import tomllib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal
 
@@ -31,12 +32,14 @@ class Settings(RankingSettings):
     """A client certificate, for mutual TLS."""
     kafka_key_file: FilePath | None = None
     """The client certificate's key, if it is not in the same file."""
-    kafka_sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
+    kafka_sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"] = "PLAIN"
     """How to log in to Kafka."""
     kafka_username: str | None = None
     """The SASL user; setting it turns SASL on."""
     kafka_password: SecretStr | None = None
     """The SASL password."""
+    kafka_token_provider: str | Callable[[], Any] | None = None
+    """A function that returns a token, or its name as module:function; setting it turns OAUTHBEARER on."""
     partitions: int = Field(default=4, ge=1, le=256)
     """Partitions of the ratings and request topics when they are created: the most workers of each kind."""
     replication: int = Field(default=-1, ge=-1)
@@ -71,10 +74,22 @@ class Settings(RankingSettings):
             raise ValueError("the characters / ? # [ ] in a password must be percent-encoded")
         return url
 
+    @field_validator("kafka_token_provider")
+    @classmethod
+    def _names_function(cls, provider: object) -> object:
+        if isinstance(provider, str) and not re.fullmatch(r"[\w.]+:[\w.]+", provider):
+            raise ValueError("must name a function, as module:function")
+        return provider
+
     @model_validator(mode="after")
     def _has_whole_login(self) -> "Settings":
         if (self.kafka_username is None) != (self.kafka_password is None):
             raise ValueError("kafka_username and kafka_password go together")
+        if self.kafka_token_provider:
+            if self.kafka_username is not None or self.kafka_sasl_mechanism.startswith("SCRAM"):
+                raise ValueError("kafka_token_provider logs in with OAUTHBEARER, and without kafka_username")
+        elif self.kafka_sasl_mechanism == "OAUTHBEARER":
+            raise ValueError("OAUTHBEARER needs kafka_token_provider")
         return self
 
     @classmethod
@@ -90,6 +105,19 @@ class Settings(RankingSettings):
     def changed(self, **overrides: Any) -> "Settings":
         """A copy with these settings replaced."""
         return with_overrides(self, overrides)
+
+    @property
+    def kafka_mechanism(self) -> str | None:
+        """The SASL mechanism in use, or None without a login."""
+        if self.kafka_token_provider:
+            return "OAUTHBEARER"
+        return None if self.kafka_username is None else self.kafka_sasl_mechanism
+
+    @property
+    def kafka_uses_tls(self) -> bool:
+        if self.kafka_tls is not None:
+            return self.kafka_tls
+        return bool(self.kafka_ca_file or self.kafka_cert_file or self.kafka_mechanism)
 
     @property
     def names_scale(self) -> bool:

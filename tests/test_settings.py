@@ -1,10 +1,12 @@
 import os
+import secrets
 import subprocess
 import sys
 
 import pytest
 
 from stream_app import Settings, StreamAppError
+from stream_app.local.worker import environment_of
 from stream_app.scale import Scale
 
 
@@ -42,6 +44,12 @@ def test_a_scale_that_was_not_named_stays_so(config):
         ("namespace = 'a*'", "namespace"),
         ("kafka = 'no-port'", "kafka"),
         ("kafka_username = 'ann'", "kafka_password"),
+        ("kafka_token_provider = 'just_a_module'", "module:function"),
+        ("kafka_sasl_mechanism = 'OAUTHBEARER'", "kafka_token_provider"),
+        (
+            "kafka_token_provider = 'a:b'\nkafka_username = 'ann'\nkafka_password = 'x'",
+            "without kafka_username",
+        ),
         ("= broken", "settings.toml"),
     ],
 )
@@ -58,6 +66,14 @@ def test_a_bad_redis_url_is_not_quoted(config, url):
     with pytest.raises(StreamAppError, match="redis") as refusal:
         Settings.load(redis=url)
     assert "hunter2" not in str(refusal.value)
+
+
+def test_a_token_provider_turns_on_oauthbearer_and_tls_and_reaches_a_child(config, monkeypatch):
+    for name, value in environment_of(Settings(kafka_token_provider=secrets.token_hex)).items():
+        monkeypatch.setenv(name, value)
+    settings = Settings.load()
+    assert settings.kafka_token_provider == "secrets:token_hex"
+    assert (settings.kafka_mechanism, settings.kafka_uses_tls) == ("OAUTHBEARER", True)
 
 
 def test_a_client_loads_neither_faust_nor_numba():

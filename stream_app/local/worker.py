@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from types import FunctionType
 
 from pydantic import BaseModel, SecretStr
 
@@ -44,5 +45,7 @@ def _variables(group: BaseModel, prefix: str) -> Iterator[tuple[str, str]]:
         name = prefix + field.upper()
         if isinstance(value, BaseModel):
             yield from _variables(value, f"{name}__")
+        elif isinstance(value, FunctionType):
+            yield name, f"{value.__module__}:{value.__qualname__}"
         elif field in group.model_fields_set and value is not None:
             yield name, value.get_secret_value() if isinstance(value, SecretStr) else str(value)
