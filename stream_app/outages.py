@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
@@ -15,10 +16,11 @@ _LONGEST_PAUSE = 1.0
 
 
 class Outages:
-    """The outages that a worker's tasks are waiting on. Each is logged as it starts and as it ends."""
+    """The outages that a worker's tasks are waiting on. Each cause is logged once, and so is the end."""
 
     def __init__(self) -> None:
         self._causes: dict[object, Unavailable] = {}
+        self._logged: dict[str, set[str]] = defaultdict(set)
 
     def problem(self) -> str | None:
         return next(map(str, self._causes.values()), None)
@@ -36,6 +38,10 @@ class Outages:
                     break
                 except Unavailable as cause:
                     if not self.affects(cause.service):
+                        self._logged[cause.service].clear()
+                    # A server that was down may come back and refuse the login.
+                    if str(cause) not in self._logged[cause.service]:
+                        self._logged[cause.service].add(str(cause))
                         log.warning("%s Waiting.", cause)
                     self._causes[waiter] = cause
                 await asyncio.sleep(pause)
