@@ -8,7 +8,7 @@ from stream_app.broker.cluster import Cluster
 from stream_app.broker.horizon import Horizon, find_horizon
 from stream_app.errors import Unavailable
 
-# Age uses up at most this share of the wait, or a backlog or a sender's slow clock would leave none.
+# Age uses up at most this share of the wait, or a backlog would leave none.
 _MOST_AGE = 0.2
 
 

@@ -27,4 +27,6 @@ def set_up_logging(settings: Settings) -> None:
     handler.setFormatter(formatter)
     # Libraries stay at this level even when we are asked for more: their debug lines hold logins and events.
     logging.basicConfig(level=logging.ERROR, handlers=[handler], force=True)
+    # aiokafka logs dozens of lines a second during an outage, which we report once.
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
     logging.getLogger("stream_app").setLevel(settings.log_level.upper())

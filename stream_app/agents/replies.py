@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from typing import Any, NoReturn
 
@@ -75,13 +74,14 @@ class Courier:
     async def _deliver(self, topic: str, records: list[Record]) -> None:
         if topic in (self._topics.replies, self._topics.dead_letters):
             return await self._publisher.publish_by_key(topic, records)
-        cause = "does not exist"
-        if await self._exists(topic):
+        try:
+            if await self._exists(topic):
+                return await self._publisher.publish_by_key(topic, records)
+            cause = "does not exist"
+        except StreamAppError as error:
             # One caller's sick topic must not hold up everyone's replies. If all of Kafka is down, the
             # refusals fail too, and the whole delivery is tried again.
-            with suppress(StreamAppError):
-                return await self._publisher.publish_by_key(topic, records)
-            cause = "did not take the reply"
+            cause = f"did not take the reply: {error}"
         problem = Problem("bad_reply_to", f"the reply_to topic {topic} {cause}")
         refusals = [
             (key, _encode(ErrorReply(msgspec.json.decode(value, type=Envelope).request_id, problem)))
@@ -93,5 +93,5 @@ class Courier:
         if time.monotonic() - self._trusted_since > _TOPIC_TRUST:
             self._trusted, self._trusted_since = set(), time.monotonic()
         if topic not in self._trusted:
-            self._trusted.update(await self._cluster.describe([topic]))
+            self._trusted.update(await self._cluster.client.describe([topic], "Write"))
         return topic in self._trusted

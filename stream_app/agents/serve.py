@@ -40,6 +40,8 @@ class Asked(NamedTuple):
     batch: Batch
     promise: Promise
     read_at: float
+    # The same moment in milliseconds, by the brokers' clock.
+    broker_time: float
 
 
 class ServeWorker(Worker):
@@ -58,6 +60,9 @@ class ServeWorker(Worker):
         agent = run_agent(f"{self.settings.namespace}.serve", self._serve, self._next_requests)
         return [agent, self._freshness.run(), self._courier.run(), self.replica.follow_rows()]
 
+    def own_topics(self) -> list[str]:
+        return [self.topics.requests, self.topics.replies]
+
     def on_load(self) -> None:
         self._ranker = Ranker(self.model, self.replica.current.settings)
         self.loaded = True
@@ -68,20 +73,22 @@ class ServeWorker(Worker):
     async def _next_requests(self) -> Asked:
         await self.feed.unfinished_at_most(_MOST_AHEAD)
         batch = await self.outages.retry(partial(self.feed.next_batch, _MOST_RECORDS))
-        read_at = time.time()
-        age = read_at - min(record.timestamp for record in batch.records) / 1000 if batch.records else 0
-        return Asked(batch, self._freshness.promise(age), read_at)
+        # Until a reply has been acknowledged, the requests themselves are all that shows the brokers' clock.
+        sent = [record.timestamp for record in batch.records if record.dated_by_broker]
+        now = max(self.publisher.clock.milliseconds(), max(sent, default=0))
+        age = (now - min(sent, default=now)) / 1000
+        return Asked(batch, self._freshness.promise(age), time.monotonic(), now)
 
     async def _serve(self, stream: AsyncIterable[Asked]) -> None:
         """The agent."""
-        async for batch, promise, read_at in stream:
+        async for batch, promise, read_at, broker_time in stream:
             fresh = await self._freshness.keep(promise)
             # A reload in the middle of the batch could bring an older model, of which `fresh` is not true.
             ranker, errors, letters = self._ranker, 0, 0
             slice_ends = time.monotonic() + _SLICE_SECONDS
             for record in batch.records:
                 try:
-                    errors += not self._answer_record(record, read_at, ranker, fresh)
+                    errors += not self._answer_record(record, broker_time, ranker, fresh)
                 except InvalidMessage as error:
                     self._courier.queued[self.topics.dead_letters].append(dead_letter(record, error))
                     letters += 1
@@ -90,11 +97,11 @@ class ServeWorker(Worker):
                     await asyncio.sleep(0)
                     slice_ends = time.monotonic() + _SLICE_SECONDS
             self._courier.dispatch(partial(self.feed.finish, batch))
-            self._count_replies(time.time() - read_at, len(batch.records) - letters, errors, fresh)
+            self._count_replies(time.monotonic() - read_at, len(batch.records) - letters, errors, fresh)
             if letters:
                 await self._count_dead_letters(letters)
 
-    def _answer_record(self, record: Fetched, read_at: float, ranker: Ranker, fresh: bool) -> bool:
+    def _answer_record(self, record: Fetched, broker_time: float, ranker: Ranker, fresh: bool) -> bool:
         """Queue the reply, and say whether it is a list. Raises if there is no `request_id` to reply to."""
         request: Request | Envelope
         try:
@@ -103,7 +110,9 @@ class ServeWorker(Worker):
             request = _envelope(record.value, error)
             reply: Reply | ErrorReply = ErrorReply(request.request_id, Problem("invalid_request", str(error)))
         else:
-            reply = _answer(request, read_at * 1000 - record.timestamp, ranker, fresh)
+            # A sender's clock says nothing about how long its request has waited.
+            age_ms = broker_time - record.timestamp if record.dated_by_broker else 0
+            reply = _answer(request, age_ms, ranker, fresh)
 
         key = id_text(request.request_id, "request_id")
         if type(request.user_id) in (str, int):

@@ -9,9 +9,11 @@ from typing import Any, ClassVar, NoReturn
 
 from stream_app.agents.presence import Presence
 from stream_app.agents.replica import Replica
-from stream_app.broker.cluster import Cluster, TopicMissing
+from stream_app.broker.cluster import Cluster
+from stream_app.broker.failures import TopicMissing
 from stream_app.broker.feed import Feed
 from stream_app.broker.publisher import Publisher
+from stream_app.broker.topic_checks import TopicKeeper
 from stream_app.errors import Unavailable
 from stream_app.operations.status import Monitor, Status
 from stream_app.outages import Outages
@@ -25,6 +27,7 @@ Job = Coroutine[Any, Any, Any]
 _UPKEEP_INTERVAL = 1.0
 # An operator who deletes a topic gets this many seconds to make it again in their own way.
 _TOPIC_GRACE = 10.0
+_TOPIC_CHECK_INTERVAL = 5.0
 
 
 class Worker(ABC):
@@ -54,11 +57,17 @@ class Worker(ABC):
     def on_load(self) -> None:
         """Take up a newly loaded model."""
 
+    def own_topics(self) -> list[str]:
+        """The topics whose settings this role looks after."""
+        return [*self.feed.topics, self.topics.dead_letters]
+
     def problem(self) -> str | None:
         if self.failure.done():
             return "The worker has failed."
         if outage := self.outages.problem():
             return outage
+        if quota := self.publisher.quota_problem() or self.cluster.client.quota_problem():
+            return quota
         if self.replica.loading:
             return "The worker is loading."
         return self.feed.problem() if self._ready else "The worker is joining its consumer group."
@@ -97,8 +106,10 @@ class Worker(ABC):
         connections.push_async_callback(self._presence.check_out)
         await retry(lambda: enter(self.cluster))
         await retry(lambda: self.cluster.refresh(create=True))
+        keeper = TopicKeeper(self.cluster, self.own_topics())
+        await retry(keeper.check)
         await retry(lambda: enter(self.publisher))
-        self._begin(self._presence.keep_checking_in(), self._watch_topics())
+        self._begin(self._presence.keep_checking_in(), self._watch_topics(), self._keep_topics(keeper))
         await self.replica.load()
         self.on_load()
         await retry(lambda: enter(self.feed))
@@ -129,8 +140,12 @@ class Worker(ABC):
             await self.outages.retry(refresh)
             whole_at = time.monotonic()
 
+    async def _keep_topics(self, keeper: TopicKeeper) -> NoReturn:
+        while True:
+            await asyncio.sleep(_TOPIC_CHECK_INTERVAL)
+            await self.outages.retry(keeper.check)
+
     async def _commit(self) -> NoReturn:
         while True:
             await asyncio.sleep(_UPKEEP_INTERVAL)
-            self.feed.check_alive()
             await self.feed.commit()

@@ -16,9 +16,9 @@ _QUOTED_BYTES = 2_000
 
 def dead_letter(record: Fetched, error: Exception) -> Record:
     value = None if record.value is None else record.value[:_QUOTED_BYTES].decode(errors="replace")
-    return None, msgspec.json.encode(
-        DeadLetter(record.topic, record.partition, record.offset, str(error), value)
-    )
+    letter = DeadLetter(record.topic, record.partition, record.offset, str(error), value)
+    # A compacted topic refuses a record without a key, and with this one it drops only repeats.
+    return f"{record.topic}:{record.partition}:{record.offset}".encode(), msgspec.json.encode(letter)
 
 
 async def latest_dead_letters(cluster: Cluster, limit: int) -> list[DeadLetter]:

@@ -1,32 +1,27 @@
-"""Reads partitions from chosen offsets, and asks Kafka only when the caller is ready for more.
-
-aiokafka's consumer fetches ahead. Under steady load that brings one record early and leaves the rest to wait
-a whole round, and each fetch costs several tasks.
-"""
+"""Reads partitions from chosen offsets, and asks Kafka only when the caller is ready for more."""
 
 import asyncio
 import random
 import time
 from collections import defaultdict
-from collections.abc import Collection, Coroutine, Iterator, Mapping
+from collections.abc import Collection, Coroutine, Mapping
 from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
-from aiokafka.consumer.fetcher import READ_COMMITTED, READ_UNCOMMITTED, PartitionRecords
-from aiokafka.errors import OffsetOutOfRangeError, TopicAuthorizationFailedError
-from aiokafka.protocol.fetch import FetchRequest
-from aiokafka.record.memory_records import MemoryRecords
-from msgspec import Struct
+from aiokafka.errors import OffsetOutOfRangeError, TopicAuthorizationFailedError, for_code
 
 from stream_app.bookmark import Partition
+from stream_app.broker.adapter import NO_LEADER, Fetched, Unread
 from stream_app.broker.cluster import Cluster
-from stream_app.broker.connection import kafka_errors
+from stream_app.broker.failures import kafka_errors
 from stream_app.errors import Unavailable
+
+__all__ = ["Fetched", "Fetcher", "OffsetGone"]
 
 # The longest that a fetch waits for records, and the pause after one that failed.
 _POLL_SECONDS = 0.1
-_RESPONSE_BYTES = 50 << 20
+_LONGEST_FAILURE = 5.0
 
 
 class OffsetGone(Exception):
@@ -37,24 +32,9 @@ class OffsetGone(Exception):
         self.partition = partition
 
 
-class Fetched(Struct, gc=False):
-    """What we read of a record. `timestamp` is in milliseconds."""
-
-    topic: str
-    partition: int
-    offset: int
-    timestamp: int
-    value: bytes | None
-
-
-class _Unread(PartitionRecords):
-    """aiokafka's walk over a response, less its own record type, which takes longer than the walk."""
-
-    def __iter__(self) -> Iterator[Fetched]:
-        return self._records_iterator
-
-    def _consumer_record(self, partition: Partition, record: Any) -> Fetched:
-        return Fetched(partition.topic, partition.partition, record.offset, record.timestamp, record.value)
+class _Failure(NamedTuple):
+    since: float
+    cause: str
 
 
 class _Fetch(NamedTuple):
@@ -74,11 +54,11 @@ class Fetcher:
         self, cluster: Cluster, lane: str, *, only_committed: bool = False, fetch_bytes: int = 1 << 20
     ) -> None:
         self._cluster, self._lane, self._fetch_bytes = cluster, lane, fetch_bytes
-        self._isolation = READ_COMMITTED if only_committed else READ_UNCOMMITTED
+        self._only_committed = only_committed
         # The next offsets. They also pass transaction markers and aborted records, which no record shows.
         self.positions: dict[Partition, int] = {}
-        self.failing_since: dict[Partition, float] = {}
-        self._unread: dict[Partition, _Unread] = {}
+        self.failures: dict[Partition, _Failure] = {}
+        self._unread: dict[Partition, Unread] = {}
         self._fetches: dict[asyncio.Task[None], _Fetch] = {}
         self._fetch_ended = asyncio.Event()
 
@@ -86,11 +66,20 @@ class Fetcher:
         """Read these partitions, and no others."""
         for task in self._fetches:
             task.cancel()
-        self.failing_since = {each: since for each, since in self.failing_since.items() if each in positions}
+        self.failures = {each: failure for each, failure in self.failures.items() if each in positions}
         self.positions, self._unread, self._fetches = dict(positions), {}, {}
 
     def close(self) -> None:
         self.seek({})
+
+    def problem(self, partitions: Collection[Partition]) -> str | None:
+        for partition in partitions:
+            if self._cluster.leader(partition) == NO_LEADER:
+                return f"No Kafka broker leads {partition}."
+        for partition, (since, cause) in self.failures.items():
+            if time.monotonic() - since > _LONGEST_FAILURE:
+                return f"Kafka does not let {partition} be read: {cause}"
+        return None
 
     async def read(self, most_records: int) -> dict[Partition, list[Fetched]]:
         """The records of each partition that has moved on. If none does, it returns after a short wait."""
@@ -101,7 +90,8 @@ class Fetcher:
             self._end_fetches()
         fetched = {}
         for partition, unread in list(self._unread.items()):
-            records = fetched[partition] = list(islice(unread, most_records))
+            with kafka_errors(self._cluster.settings):
+                records = fetched[partition] = list(islice(unread, most_records))
             self.positions[partition] = unread.next_fetch_offset
             if not (most_records := most_records - len(records)):
                 break
@@ -135,12 +125,13 @@ class Fetcher:
         try:
             with kafka_errors(self._cluster.settings):
                 failed = await self._ask(leader, partitions)
-        except Unavailable:
-            failed = partitions
+        except Unavailable as cause:
+            failed = dict.fromkeys(partitions, str(cause))
         for partition in partitions:
-            since = self.failing_since.pop(partition, None)
+            earlier = self.failures.pop(partition, None)
             if partition in failed:
-                self.failing_since[partition] = since or time.monotonic()
+                since = earlier.since if earlier else time.monotonic()
+                self.failures[partition] = _Failure(since, failed[partition])
         if failed:
             self._start(_Fetch(None, failed), self._rest())
 
@@ -149,35 +140,25 @@ class Fetcher:
         with suppress(Unavailable):
             await self._cluster.refresh()
 
-    async def _ask(self, leader: int, partitions: list[Partition]) -> list[Partition]:
-        """Returns the partitions that the leader cannot serve just now."""
-        topics, failed = defaultdict(list), []
-        for partition in partitions:
-            topics[partition.topic].append(
-                (partition.partition, self.positions[partition], self._fetch_bytes)
-            )
-        wait_ms = round(1000 * _POLL_SECONDS)
-        request = FetchRequest(wait_ms, 1, _RESPONSE_BYTES, self._isolation, list(topics.items()))
-        for topic, answers in (await self._cluster.send(leader, request, self._lane)).topics:
-            for number, code, *_, aborted, _, data in answers:
-                if code == OffsetOutOfRangeError.errno:
-                    raise OffsetGone(Partition(topic, number))
-                if code == TopicAuthorizationFailedError.errno:
-                    raise TopicAuthorizationFailedError(topic)
-                if code:
-                    failed.append(Partition(topic, number))
-                elif data:
-                    self._keep(Partition(topic, number), data, aborted)
+    async def _ask(self, leader: int, partitions: list[Partition]) -> dict[Partition, str]:
+        """Returns the partitions that the leader cannot serve just now, each with the cause."""
+        cluster, failed = self._cluster, {}
+        # With the epoch, a broker refuses to serve us after an election that we have not heard of.
+        places = {each: (cluster.epoch(each), self.positions[each]) for each in partitions}
+        for partition, code, unread in await cluster.client.fetch(
+            leader,
+            self._lane,
+            places,
+            wait=_POLL_SECONDS,
+            most_bytes=self._fetch_bytes,
+            only_committed=self._only_committed,
+        ):
+            if code == OffsetOutOfRangeError.errno:
+                raise OffsetGone(partition)
+            if code == TopicAuthorizationFailedError.errno:
+                raise TopicAuthorizationFailedError(partition.topic)
+            if code:
+                failed[partition] = f"error {code}, {for_code(code).__name__}."
+            elif unread:
+                self._unread[partition] = unread
         return failed
-
-    def _keep(self, partition: Partition, data: bytes, aborted: list[tuple[int, int]] | None) -> None:
-        self._unread[partition] = _Unread(
-            partition,
-            MemoryRecords(data),
-            aborted,
-            self.positions[partition],
-            key_deserializer=None,
-            value_deserializer=None,
-            check_crcs=True,
-            isolation_level=self._isolation,
-        )

@@ -2,8 +2,14 @@
 
 import asyncio
 from collections import defaultdict
+from functools import partial
 
+from stream_app.broker.clock import next_tick
 from stream_app.broker.publisher import Publisher, Record
+from stream_app.errors import Unavailable
+
+_Queue = list[tuple[Record, asyncio.Future[None]]]
+_CLOSED = "The client was closed before Kafka acknowledged the message, which may have been stored or not."
 
 
 class Outbox:
@@ -11,29 +17,53 @@ class Outbox:
 
     def __init__(self, publisher: Publisher) -> None:
         self.publisher = publisher
-        self._queued: dict[str, list[tuple[Record, asyncio.Future[None]]]] = defaultdict(list)
+        self._queued: dict[str, _Queue] = defaultdict(list)
+        self._sent: dict[str, _Queue] = {}
         self._senders: dict[str, asyncio.Task[None]] = {}
+        self._closed = False
 
     def send(self, topic: str, record: Record) -> asyncio.Future[None]:
-        """Done when Kafka has acknowledged the record."""
+        """Done when `Publisher.publish` would return."""
+        if self._closed:
+            raise Unavailable(_CLOSED, "Kafka")
         delivered = asyncio.get_running_loop().create_future()
         self._queued[topic].append((record, delivered))
         if topic not in self._senders:
             self._senders[topic] = asyncio.create_task(self._send_queued(topic))
         return delivered
 
+    def close(self) -> None:
+        self._closed = True
+        for sender in self._senders.values():
+            sender.cancel()
+        for queue in (*self._sent.values(), *self._queued.values()):
+            _settle(queue, Unavailable(_CLOSED, "Kafka"))
+
     async def _send_queued(self, topic: str) -> None:
-        while queued := self._queued.pop(topic, None):
-            failure = None
+        while queue := self._queued.pop(topic, None):
+            self._sent[topic] = queue
             try:
-                await self.publisher.publish_by_key(topic, [record for record, _ in queued])
+                await self.publisher.deliver_by_key(topic, [record for record, _ in queue])
             except Exception as error:
-                failure = error
-            for _, delivered in queued:
-                if delivered.cancelled():
-                    continue
-                if failure:
-                    delivered.set_exception(failure)
+                _settle(queue, error)
+            else:
+                if topic in self.publisher.topics.winning_ties:
+                    # These callers wait, and the next send does not.
+                    next_tick().add_done_callback(partial(_settle_after, queue))
                 else:
-                    delivered.set_result(None)
-        del self._senders[topic]
+                    _settle(queue)
+        del self._senders[topic], self._sent[topic]
+
+
+def _settle_after(queue: _Queue, _: asyncio.Future[None]) -> None:
+    _settle(queue)
+
+
+def _settle(queue: _Queue, failure: Exception | None = None) -> None:
+    for _, delivered in queue:
+        if delivered.done():
+            continue
+        if failure:
+            delivered.set_exception(failure)
+        else:
+            delivered.set_result(None)

@@ -43,9 +43,13 @@ async def resume_steps(cluster: Cluster, bookmarks: Mapping[Partition, Bookmark 
         for partition, bookmark in fitting.items()
         if bookmark.last_offset >= starts[partition]
     }
-    for record in await read_spans(cluster, last_records):
-        partition = Partition(record.topic, record.partition)
-        if checksum(record) != fitting[partition].last_checksum:
+    # A last record that is missing has given way to a transaction's marker.
+    found = {
+        Partition(record.topic, record.partition): checksum(record)
+        for record in await read_spans(cluster, last_records)
+    }
+    for partition in last_records:
+        if found.get(partition) != fitting[partition].last_checksum:
             del fitting[partition]
 
     steps = []

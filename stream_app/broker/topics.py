@@ -14,6 +14,8 @@ class Topics:
         self.replies = f"{namespace}.recommendations"
         self.dead_letters = f"{namespace}.dead-letters"
         self.all = [*self.inputs, self.requests, self.replies, self.dead_letters]
+        # Erasures and marks win against other events of the same millisecond.
+        self.winning_ties = (self.users, self.feedback)
 
     def may_reply_to(self, topic: str) -> bool:
         """Whether the name is one that a request may give. Others would let it write to any topic."""

@@ -10,7 +10,8 @@ from typing import Self
 import msgspec
 
 from stream_app.bookmark import Partition
-from stream_app.broker.cluster import Cluster, Layout
+from stream_app.broker.adapter import Layout
+from stream_app.broker.cluster import Cluster
 from stream_app.broker.fetcher import Fetcher
 from stream_app.broker.reading import read_on
 from stream_app.broker.topics import Topics
@@ -25,7 +26,7 @@ _LAYOUT_CHECK = 2.0
 class Inbox:
     def __init__(self, settings: Settings, topic: str | None) -> None:
         self._topic = topic or Topics(settings.namespace).replies
-        self._cluster = Cluster(settings, other_topics=[self._topic])
+        self._cluster = Cluster(settings, [self._topic])
         self._fetcher = Fetcher(self._cluster, "replies")
         self._token = secrets.token_hex(8)
         # Our replies are told from other clients' by their first bytes, without decoding them.
@@ -34,10 +35,13 @@ class Inbox:
         self._waiting: dict[str | int, asyncio.Future[Reply]] = {}
 
     async def __aenter__(self) -> Self:
+        if not self._cluster.topics.may_reply_to(self._topic):
+            raise self._bad_topic()
         async with AsyncExitStack() as stack:
             cluster = await stack.enter_async_context(self._cluster)
-            if not cluster.topics.may_reply_to(self._topic) or not await cluster.describe([self._topic]):
-                raise StreamAppError(f"reply_to must be an existing topic named {cluster.topics.replies}.*")
+            exists = await cluster.client.describe([self._topic], "Read")
+            if not exists and self._topic != cluster.topics.replies:
+                raise self._bad_topic()
             self._fetcher.seek(await cluster.end_offsets([self._topic]))
             stack.callback(self._fetcher.close)
             for job in (self._read(), self._follow_layout(cluster.layouts[self._topic])):
@@ -48,6 +52,18 @@ class Inbox:
     async def __aexit__(self, *_: object) -> None:
         await self._stack.aclose()
 
+    def abandon(self, cause: StreamAppError) -> None:
+        """Fail every call that waits."""
+        for request_id in self._waiting:
+            self._settle(request_id, cause)
+
+    def problem(self, within: float) -> str | None:
+        """What may have kept a reply from being read in the last seconds."""
+        return self._cluster.client.quota_problem(within) or self._fetcher.problem(self._fetcher.positions)
+
+    def _bad_topic(self) -> StreamAppError:
+        return StreamAppError(f"reply_to must be an existing topic named {self._cluster.topics.replies}.*")
+
     @contextmanager
     def expecting(self) -> Iterator[tuple[str, asyncio.Future[Reply]]]:
         """A new request id, and its reply to come."""
@@ -57,6 +73,8 @@ class Inbox:
             yield request_id, reply
         finally:
             del self._waiting[request_id]
+            if not reply.cancel() and not reply.cancelled():
+                reply.exception()  # If the request itself failed, asyncio would log this as overlooked.
 
     async def _read(self) -> None:
         while True:
@@ -66,8 +84,7 @@ class Inbox:
                 await asyncio.sleep(0.1)
                 continue
             except StreamAppError as error:
-                for request_id in self._waiting:
-                    self._settle(request_id, error)
+                self.abandon(error)
                 await asyncio.sleep(1)
                 continue
             for record in itertools.chain.from_iterable(fetched.values()):

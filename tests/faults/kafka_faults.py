@@ -14,7 +14,7 @@ from stream_app.errors import Unavailable
 from tests.faults.events import BAD_RATING
 from tests.faults.traffic import PATIENCE, REQUESTS
 from tests.harness import eventually
-from tests.system.stored import connect
+from tests.system.stored import connect, key
 
 
 def kafka_is_restarted(system):
@@ -111,7 +111,7 @@ def kafka_drops_unread_records(system):
     system.traffic.let_flow(100)
     assert not system.traffic.ask()["fresh"]
     with connect(system.settings) as store:
-        bookmarks = store.hgetall(f"{system.settings.namespace}:bookmarks")
+        bookmarks = store.hgetall(key(system.settings, "bookmarks"))
 
     name, ratings = system.traffic.name("ratings"), _in_kafka(system, "ratings")
     for partition in {event.partition for event in ratings}:

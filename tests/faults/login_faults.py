@@ -26,10 +26,10 @@ def credentials_are_wrong(system):
     wrong_for_redis = credentials.tls_settings(redis_password=credentials.wrong_password)
     untrusting = credentials.tls_settings(trusting=False)
 
-    waiting, refused = system.launch("learn", **wrong_for_kafka), system.launch("learn", **wrong_for_redis)
+    refused = [system.launch("learn", **wrong) for wrong in (wrong_for_kafka, wrong_for_redis)]
     with ThreadPoolExecutor() as threads:
         causes = [
-            (wrong_for_kafka, "login"),
+            (wrong_for_kafka, "refused the login"),
             (wrong_for_redis, "refused the login"),
             (untrusting, "certificate"),
         ]
@@ -38,11 +38,9 @@ def credentials_are_wrong(system):
         assert run.result().returncode == 1
         assert cause in run.result().stderr, run.result().stderr
 
-    assert refused.wait(PATIENCE) == 1
-    assert "refused the login" in refused.last_words, refused.log
-    waiting.wait_until_failing("login")
-    _read_pages(system, waiting)
-    waiting.stop()
+    for worker in refused:
+        assert worker.wait(PATIENCE) == 1
+        assert "refused the login" in worker.last_words, worker.log
 
 
 def _run(system, overrides, *arguments):

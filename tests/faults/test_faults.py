@@ -1,5 +1,6 @@
 """Each fault once, one after another on the same system. `soak.py` mixes them at random."""
 
+import time
 from contextlib import ExitStack
 
 import pytest
@@ -48,7 +49,7 @@ def test_all_is_as_if_undisturbed_after(bench, fault):
 def test_the_oracle_notices_one_missing_rating(bench):
     with bench as system:
         never_sent = {"user_id": "ann", "item_id": "dune", "rating": 5}
-        system.traffic.ledger.append(Acknowledged("ratings", 0, 0, never_sent))
+        system.traffic.ledger.append(Acknowledged("ratings", 0, 0, never_sent, time.time_ns() // 1000))
         with pytest.raises(AssertionError, match="ratings"):
             check(system)
         bench.close()

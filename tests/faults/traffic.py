@@ -28,6 +28,7 @@ def client_config(address):
     return {
         "bootstrap.servers": address,
         "reconnect.backoff.max.ms": 300,
+        "allow.auto.create.topics": False,
         "logger": _quiet,
         "error_cb": lambda _: None,
     }
@@ -39,6 +40,8 @@ class Acknowledged:
     partition: int
     offset: int
     value: dict
+    # Microseconds, by the broker's clock.
+    sent: int
     in_kafka: bool = True
     # False once neither Kafka nor Redis has it.
     counts: bool = True
@@ -172,7 +175,9 @@ class Traffic:
         def on_delivery(error, record):
             if error:
                 return self._note_failure(error, record)
-            event = Acknowledged(topic, record.partition(), record.offset(), value)
+            event = Acknowledged(
+                topic, record.partition(), record.offset(), value, 1000 * record.timestamp()[1]
+            )
             (self.ledger if ledger is None else ledger).append(event)
             if is_probe and REQUESTS not in self._avoided:
                 fields = {

@@ -4,10 +4,11 @@ import time
 from contextlib import contextmanager
 
 from benchmarks.speed.processes import paused
+from stream_app.local.ports import LOOPBACK
 from tests.faults.system import LOG_RETENTION, ROLES
 from tests.faults.traffic import PATIENCE, REQUESTS
 from tests.harness import eventually
-from tests.system.stored import connect
+from tests.system.stored import connect, key
 
 TAKEOVER_SECONDS = 15
 STOP_SECONDS = 10
@@ -81,7 +82,7 @@ def workers_fall_behind_the_trimmed_log(system):
     worker = system.any("serve")
     worker.wait_until_healthy()
     reloads = worker.log.count("Loading it all again")
-    log = f"{system.settings.namespace}:log"
+    log = key(system.settings, "log")
     with paused([worker]), connect(system.settings) as store:
         # One more read may have been answered as it froze.
         system.traffic.let_flow()
@@ -94,7 +95,7 @@ def workers_stop_during_an_outage_and_start_before_the_servers(system):
     # A frozen server is the harder case: it neither answers nor refuses.
     with paused([system.kafka, system.redis]):
         for worker in system.workers:
-            worker.wait_until_failing("cannot be reached")
+            worker.wait_until_failing(f" at {LOOPBACK}:")  # It names whichever it missed first.
         with within(system, STOP_SECONDS, "stop while the servers hang"):
             system.dismiss(*system.workers)
         system.kafka.kill()

@@ -66,6 +66,6 @@ async def test_a_partition_that_fails_is_named_and_holds_up_no_other(cluster):
     sound, missing = Partition(cluster.topics.ratings, 0), Partition(cluster.topics.ratings, 99)
     with closing(Fetcher(cluster, "test")) as fetcher:
         fetcher.seek({missing: 0, sound: 0})
-        while fetcher.positions[sound] < 10 or not fetcher.failing_since:
+        while fetcher.positions[sound] < 10 or not fetcher.failures:
             await fetcher.read(100)
-        assert list(fetcher.failing_since) == [missing]
+        assert list(fetcher.failures) == [missing]

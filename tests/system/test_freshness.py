@@ -1,8 +1,10 @@
 import random
 import time
+from contextlib import closing
 
 import pytest
 
+from benchmarks.speed.processes import paused
 from tests.system.outside import Outsider
 from tests.system.stored import settle
 
@@ -75,14 +77,16 @@ def test_a_reply_that_misses_an_event_says_so(settings, workers):
     assert (reply["fresh"], reply["items"]) == (False, [])
 
 
-def test_a_request_that_is_older_than_the_wait_still_gets_a_fresh_reply(outsider):
-    an_hour_ago = int(1000 * (time.time() - 3600))
-    outsider.publish(
-        "ratings", *({"user_id": f"old{n}", "item_id": "classic", "rating": 1} for n in range(2000))
-    )
-    request = {"request_id": "old", "algorithm": "popular", "candidates": ["classic"]}
-    outsider.publish("recommend-requests", request, timestamp=an_hour_ago)
-    reply = outsider.reply_to("old")
+def test_a_request_that_is_older_than_the_wait_still_gets_a_fresh_reply(settings, workers):
+    _, serve = workers.start_both(settings, freshness_wait=2)
+    with closing(Outsider(settings)) as outsider:
+        outsider.ask()
+        with paused([serve]):
+            ratings = ({"user_id": f"old{n}", "item_id": "classic", "rating": 1} for n in range(2000))
+            outsider.publish("ratings", *ratings)
+            outsider.publish("recommend-requests", {"request_id": "old", "algorithm": "popular"})
+            time.sleep(2.1)
+        reply = outsider.reply_to("old")
     assert (reply["fresh"], reply["items"][0]["score"]) == (True, 2000)
 
 
