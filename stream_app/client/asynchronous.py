@@ -1,8 +1,8 @@
 """The asyncio client."""
 
 import asyncio
-from collections.abc import Awaitable
-from contextlib import AsyncExitStack
+from collections.abc import AsyncIterator, Awaitable
+from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any, Self, Unpack
 
 import msgspec
@@ -18,6 +18,8 @@ from stream_app.query import query_of
 from stream_app.scale import WIDEST_SCALE
 from stream_app.settings import Settings
 from stream_app.verbs import RequestFields, Verbs
+
+CLOSED = "The client was closed before the call had ended."
 
 
 class Client(Verbs[Awaitable[None], Awaitable[Reply]]):
@@ -47,6 +49,9 @@ class Client(Verbs[Awaitable[None], Awaitable[Reply]]):
         self._scale = self.settings.scale if self.settings.names_scale else WIDEST_SCALE
         self._connections = AsyncExitStack()
         self._connecting = asyncio.Lock()
+        self._closers = 0
+        # The calls that are connecting, or wait to. Closing brings their deadlines forward.
+        self._deadlines: set[asyncio.Timeout] = set()
         self._outbox: Outbox | None = None
         self._inbox: Inbox | None = None
 
@@ -58,8 +63,24 @@ class Client(Verbs[Awaitable[None], Awaitable[Reply]]):
         await self.close()
 
     async def close(self) -> None:
+        """Calls that still wait raise `Unavailable`. A later call connects again."""
+        self._closers += 1
+        try:
+            self._fail_calls()
+            async with self._connecting:
+                self._fail_calls()  # One may have connected before its deadline struck.
+                await self._connections.aclose()
+        finally:
+            self._closers -= 1
+
+    def _fail_calls(self) -> None:
+        while self._deadlines:
+            self._deadlines.pop().reschedule(0)
+        if self._outbox:
+            self._outbox.close()
+        if self._inbox:
+            self._inbox.abandon(Unavailable(CLOSED))
         self._outbox = self._inbox = None
-        await self._connections.aclose()
 
     async def _send(self, event: Event) -> None:
         ChangeBuilder(self._scale).add(event, now())
@@ -80,20 +101,36 @@ class Client(Verbs[Awaitable[None], Awaitable[Reply]]):
             try:
                 return await asyncio.wait_for(reply, self._timeout)
             except TimeoutError:
+                advice = inbox.problem(self._timeout) or outbox.publisher.quota_problem(self._timeout)
                 raise Unavailable(
                     f"no serve worker answered within {self._timeout:g} s. "
-                    "Start one with `stream-app up` or `stream-app worker serve`."
+                    + (advice or "Start one with `stream-app up` or `stream-app worker serve`.")
                 ) from None
 
+    @asynccontextmanager
+    async def _opening(self) -> AsyncIterator[None]:
+        if self._closers:
+            raise Unavailable(CLOSED)
+        try:
+            async with asyncio.timeout(None) as deadline:
+                self._deadlines.add(deadline)
+                try:
+                    async with self._connecting:
+                        yield
+                finally:
+                    self._deadlines.discard(deadline)
+        except TimeoutError:
+            raise Unavailable(CLOSED) from None
+
     async def _open_outbox(self) -> Outbox:
-        async with self._connecting:
+        async with self._opening():
             if not self._outbox:
                 self._outbox = Outbox(await self._connections.enter_async_context(Publisher(self.settings)))
             return self._outbox
 
     async def _open_inbox(self) -> Inbox:
         """Put off until the first request, so that a client that only sends events reads no replies."""
-        async with self._connecting:
+        async with self._opening():
             if not self._inbox:
                 self._inbox = await self._connections.enter_async_context(
                     Inbox(self.settings, self._reply_to)

@@ -4,9 +4,11 @@ import asyncio
 import os
 import threading
 from collections.abc import Callable, Coroutine
+from concurrent.futures import CancelledError
 from typing import Any, Self, TypeVar, Unpack
 
-from stream_app.client.asynchronous import Client
+from stream_app.client.asynchronous import CLOSED, Client
+from stream_app.errors import Unavailable
 from stream_app.messages import Event, Reply
 from stream_app.settings import Settings
 from stream_app.verbs import RequestFields, Verbs
@@ -33,9 +35,12 @@ class BlockingClient(Verbs[None, Reply]):
         self.close()
 
     def close(self) -> None:
-        if running := self._by_process.pop(os.getpid(), None):
+        """Calls that still wait raise `Unavailable`. A later call connects again."""
+        with self._lock:
+            running = self._by_process.pop(os.getpid(), None)
+        if running:
             client, loop, thread = running
-            asyncio.run_coroutine_threadsafe(client.close(), loop).result()
+            asyncio.run_coroutine_threadsafe(_close(client), loop).result()
             loop.call_soon_threadsafe(loop.stop)
             thread.join()
             loop.close()
@@ -54,4 +59,18 @@ class BlockingClient(Verbs[None, Reply]):
                 thread.start()
                 self._by_process[os.getpid()] = Client(self.settings, **self._options), loop, thread
             client, loop, _ = self._by_process[os.getpid()]
-        return asyncio.run_coroutine_threadsafe(call(client), loop).result()
+            # Under the lock, so that no call reaches a loop after `close` has.
+            outcome = asyncio.run_coroutine_threadsafe(call(client), loop)
+        try:
+            return outcome.result()
+        except CancelledError:
+            raise Unavailable(CLOSED) from None
+
+
+async def _close(client: Client) -> None:
+    """Ends every task, since a thread that waited for one would never wake once the loop has stopped."""
+    await client.close()
+    while tasks := [
+        task for task in asyncio.all_tasks() if task is not asyncio.current_task() and task.cancel()
+    ]:
+        await asyncio.wait(tasks, timeout=0.5)
