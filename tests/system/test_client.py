@@ -1,7 +1,14 @@
 import asyncio
+import gc
 import multiprocessing
+import random
+import socket
+import subprocess
+import sys
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 
 import msgspec
 import pytest
@@ -9,7 +16,9 @@ from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
 
 from stream_app import BlockingClient, Client, InvalidMessage, StreamAppError, Unavailable
 from stream_app.broker.cluster import Cluster
+from stream_app.local.worker import environment_of
 from stream_app.messages import Reply
+from tests.broker.helpers import create_topics
 from tests.harness import no_servers
 from tests.system.outside import Outsider
 
@@ -110,6 +119,89 @@ def test_threads_share_a_blocking_client(system):
 
         with ThreadPoolExecutor(8) as threads:
             assert list(threads.map(rate_and_ask, range(40))) == [(["ubik"], [])] * 40
+
+
+@pytest.fixture
+def silent_kafka():
+    """The address of a server that accepts connections, and says nothing."""
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        yield f"127.0.0.1:{server.getsockname()[1]}"
+
+
+async def test_closing_fails_the_tasks_that_wait_to_connect_to_send_or_for_a_reply(settings, silent_kafka):
+    await create_topics(settings)
+    connecting, connected = Client(settings, kafka=silent_kafka), Client(settings, timeout=100)
+    calls = [connecting.rate("ann", "dune", 5), connecting.recommend("ann"), connected.recommend("ann")]
+    tasks = [asyncio.ensure_future(call) for call in calls]
+    await connected.rate("ann", "dune", 5)
+    await asyncio.sleep(0.3)
+    tasks.append(asyncio.ensure_future(connected.rate("ann", "emma", 5)))
+    await asyncio.sleep(0)
+    async with asyncio.timeout(3):
+        await asyncio.gather(connected.close(), connecting.close())
+        for task in tasks:
+            with pytest.raises(Unavailable, match="closed"):
+                await task
+    async with connected:
+        await connected.rate("ann", "dune", 4)
+
+
+def test_closing_fails_the_threads_that_wait(settings):
+    asyncio.run(create_topics(settings))
+    client = BlockingClient(settings, timeout=100)
+    with ThreadPoolExecutor() as threads:
+        waiting = threads.submit(client.recommend, "ann")
+        time.sleep(0.5)
+        client.close()
+        with pytest.raises(Unavailable, match="closed"):
+            waiting.result(3)
+
+
+def test_calls_that_race_with_closing_end_one_way_or_the_other(system, caplog):
+    def keep_calling(user):
+        served = 0
+        while not (enough.is_set() and served):
+            with suppress(Unavailable):
+                client.erase(user)
+                served += client.recommend(user).user_id == user
+        return served
+
+    enough = threading.Event()
+    with BlockingClient(system) as client, ThreadPoolExecutor() as threads:
+        callers = [threads.submit(keep_calling, f"racer {number}") for number in range(4)]
+        for _ in range(25):
+            time.sleep(random.random() / 25)
+            client.close()
+        enough.set()
+        assert all(caller.result(10) for caller in callers)
+    assert not [thread for thread in threading.enumerate() if thread.name == "stream-app client"]
+    gc.collect()
+    assert not [record for record in caplog.records if record.name == "asyncio"]
+
+
+def test_a_client_changes_nothing_of_aiokafka_or_of_logging(system):
+    program = """
+import logging, sys, aiokafka
+
+def state():
+    modules = [module for name, module in sys.modules.items() if name.startswith("aiokafka")]
+    kinds = [each for module in modules for each in vars(module).values() if isinstance(each, type)]
+    owners = modules + [kind for kind in kinds if kind.__module__.startswith("aiokafka")]
+    loggers = [logging.getLogger(name) for name in ("", "aiokafka", "aiokafka.conn")]
+    found = [(id(owner), name, value) for owner in owners for name, value in vars(owner).items()]
+    return {(owner, name, id(value)) for owner, name, value in found if callable(value)} | {
+        (each.name, each.level, each.propagate, each.disabled, *each.handlers, *each.filters)
+        for each in loggers
+    }
+
+before = state()
+from stream_app import BlockingClient
+with BlockingClient() as client:
+    client.recommend("ann")
+print(before - state())
+"""
+    printed = subprocess.check_output([sys.executable, "-c", program], env=environment_of(system), text=True)
+    assert printed == "set()\n"
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
