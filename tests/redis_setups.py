@@ -45,16 +45,6 @@ class Sentinel(RedisServer):
             return int(sentinel.execute_command("SENTINEL", "GET-MASTER-ADDR-BY-NAME", "shop")[1])
 
 
-@contextmanager
-def master_and_replica(directory):
-    config = {"repl-diskless-sync-delay": 0}
-    with RedisServer(directory / "first", config=config) as master:
-        config = config | {"replicaof": f"{LOOPBACK} {master.port}"}
-        with RedisServer(directory / "second", config=config) as replica, client_of(replica) as client:
-            eventually(lambda: client.info("replication")["master_link_status"] == "up")
-            yield master, replica
-
-
 class StableAddress:
     """Like a managed endpoint: new connections go to `target`, and old ones stay where they are."""
 

@@ -9,16 +9,16 @@ from typing import NamedTuple
 from stream_app.agents.row_keeper import RowKeeper
 from stream_app.agents.runtime import run_agent
 from stream_app.agents.worker import Job, Worker
-from stream_app.bookmark import Bookmark, Partition
+from stream_app.bookmark import Bookmark, Partition, Step
 from stream_app.broker.dead_letters import dead_letter
 from stream_app.broker.feed import Batch, Feed
 from stream_app.broker.fetcher import Fetched
 from stream_app.broker.publisher import Record
 from stream_app.changes import ChangeBuilder
-from stream_app.dating import MILLISECOND, MOST_AHEAD, now
+from stream_app.dating import MILLISECOND, MOST_AHEAD, now, rfc3339
 from stream_app.errors import InvalidMessage
 from stream_app.settings import Settings
-from stream_app.store.overview import read_overview
+from stream_app.store.overview import note_holdings, read_overview
 from stream_app.store.writing import store_changes
 from stream_app.unknown_fields import EventDecoder
 
@@ -86,7 +86,10 @@ class LearnWorker(Worker):
         if letters:
             records = [letter for _, letter in letters]
             await self.outages.retry(partial(self.publisher.publish, self.topics.dead_letters, records))
-        # 2. Store the rest and move the bookmarks, unless they are not where the batch starts.
+        # 2. Where a partition no longer has what was read from it, note that only Redis does.
+        if holdings := _only_in_redis(batch.steps):
+            await self.outages.retry(partial(note_holdings, self.redis, holdings))
+        # 3. Store the rest and move the bookmarks, unless they are not where the batch starts.
         if not await self.outages.retry(
             partial(
                 store_changes,
@@ -121,6 +124,14 @@ class LearnWorker(Worker):
 
     async def _stored_bookmarks(self) -> dict[Partition, Bookmark]:
         return (await read_overview(self.redis)).bookmarks
+
+
+def _only_in_redis(steps: list[Step]) -> dict[str, str]:
+    return {
+        f"{topic}:{before.topic_id}": f"events that {topic} had lost by {rfc3339(now())[:10]}"
+        for (topic, _), before, after, _ in steps
+        if before and before.last_offset >= 0 > after.last_offset
+    }
 
 
 def _time_sent(record: Fetched, read_at: int) -> int:

@@ -58,6 +58,7 @@ class Replica:
         self._changed = asyncio.Event()
         self._advanced = asyncio.Event()
         self.loading = True
+        self.loads = 0
         self.current: Snapshot
 
     async def changed(self) -> None:
@@ -77,7 +78,7 @@ class Replica:
                 break
             except LogBroken:
                 log.warning("Redis's log was cut while loading. If this repeats, raise log_retention.")
-        self.loading = False
+        self.loading, self.loads = False, self.loads + 1
         self.wake_waiters()
 
     async def follow(self, on_reload: Callable[[], None]) -> NoReturn:

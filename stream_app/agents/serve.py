@@ -17,8 +17,9 @@ from stream_app.broker.dead_letters import dead_letter, latest_dead_letters
 from stream_app.broker.feed import Batch, Feed
 from stream_app.broker.fetcher import Fetched
 from stream_app.broker.outbox import Outbox
+from stream_app.broker.publisher import Record
 from stream_app.errors import InvalidMessage, Unavailable
-from stream_app.messages import DeadLetter, ErrorReply, Event, Problem, Reply, Request, decode, id_text
+from stream_app.messages import DeadLetter, ErrorReply, Problem, Reply, Request, decode, id_text
 from stream_app.model.model import Model
 from stream_app.query import query_of
 from stream_app.ranking.ranker import Ranker
@@ -152,11 +153,12 @@ class ServeWorker(Worker):
         self._count_replies(time.monotonic() - started, 1, isinstance(reply, ErrorReply), fresh)
         return reply
 
-    async def publish(self, events: Sequence[Event]) -> None:
-        if len(events) == 1:
-            await self._outbox.send(*self.publisher.record_of(events[0]))
+    async def publish(self, topic: str, records: Sequence[Record]) -> None:
+        topic = f"{self.settings.namespace}.{topic}"
+        if len(records) == 1:
+            await self._outbox.send(topic, records[0])
         else:
-            await self.publisher.publish_events(events)
+            await self.publisher.publish_by_key(topic, records)
 
     async def latest_dead_letters(self, limit: int) -> list[DeadLetter]:
         return await latest_dead_letters(self.cluster, limit)

@@ -7,6 +7,7 @@ from collections.abc import Coroutine
 from contextlib import AsyncExitStack
 from typing import Any, ClassVar, NoReturn
 
+from stream_app.agents.holdings import watch_holdings
 from stream_app.agents.presence import Presence
 from stream_app.agents.replica import Replica
 from stream_app.broker.cluster import Cluster
@@ -112,6 +113,7 @@ class Worker(ABC):
         self._begin(self._presence.keep_checking_in(), self._watch_topics(), self._keep_topics(keeper))
         await self.replica.load()
         self.on_load()
+        self._begin(watch_holdings(self.redis, self.cluster, self.replica, self.outages))
         await retry(lambda: enter(self.feed))
         self._begin(self.replica.follow(self.on_load), self._commit(), *self.jobs())
         await self.feed.reading.wait()

@@ -23,9 +23,11 @@ _LAYOUT_TRUST = 0.1
 class Cluster:
     """Follows the topics in `names`, or else all of the namespace's."""
 
-    def __init__(self, settings: Settings, names: Collection[str] = ()) -> None:
+    def __init__(
+        self, settings: Settings, names: Collection[str] = (), client: KafkaClient | None = None
+    ) -> None:
         self.settings = settings
-        self.client = KafkaClient(settings)
+        self.client = client or KafkaClient(settings)
         self.topics = Topics(settings.namespace)
         self._names = list(names or self.topics.all)
         self.layouts: dict[str, Layout] = {}
@@ -37,6 +39,10 @@ class Cluster:
 
     async def __aexit__(self, *_: object) -> None:
         await self.client.close()
+
+    def following(self, names: Collection[str]) -> "Cluster":
+        """A view of other topics, on the same connections."""
+        return Cluster(self.settings, names, self.client)
 
     def leader(self, partition: Partition) -> int:
         """As of the last refresh."""
@@ -54,7 +60,7 @@ class Cluster:
             await create_topics(
                 self.client, self.settings, [name for name in self._names if name not in layouts]
             )
-            layouts = await self._describe_when_created()
+            layouts = await self.describe_when_created()
         for name in self._names:
             if name not in layouts:
                 if self.layouts:
@@ -62,7 +68,7 @@ class Cluster:
                 raise TopicMissing.named(name)
         self.layouts, self._trusted_until = layouts, time.monotonic() + _LAYOUT_TRUST
 
-    async def _describe_when_created(self) -> dict[str, Layout]:
+    async def describe_when_created(self) -> dict[str, Layout]:
         """Brokers hear of a new topic a moment after it is created."""
         for _ in range(40):
             layouts = await self.client.describe(self._names)

@@ -23,6 +23,10 @@ Record = tuple[bytes | None, bytes]
 _BATCH_BYTES = 512 * 1024
 
 
+def key_of(event: Event) -> bytes:
+    return str(event.item_id if isinstance(event, ItemEvent) else event.user_id).encode()
+
+
 def partition_of(key: bytes | None, count: int) -> int:
     """The choice that librdkafka makes too. Nothing depends on other producers agreeing."""
     return crc32(key or b"") % count
@@ -116,8 +120,7 @@ class Publisher:
 
     def record_of(self, event: Event) -> tuple[str, Record]:
         """The event's topic, and its record there."""
-        key = event.item_id if isinstance(event, ItemEvent) else event.user_id
-        return self._topic_of[type(event)], (str(key).encode(), check_size(msgspec.json.encode(event)))
+        return self._topic_of[type(event)], (key_of(event), check_size(msgspec.json.encode(event)))
 
     async def partition_count(self, topic: str) -> int:
         client = self._producer.client

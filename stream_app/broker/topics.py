@@ -13,6 +13,8 @@ class Topics:
         self.requests = f"{namespace}.recommend-requests"
         self.replies = f"{namespace}.recommendations"
         self.dead_letters = f"{namespace}.dead-letters"
+        # Made only when it is first needed.
+        self.holdings = f"{namespace}.holdings"
         self.all = [*self.inputs, self.requests, self.replies, self.dead_letters]
         # Erasures and marks win against other events of the same millisecond.
         self.winning_ties = (self.users, self.feedback)

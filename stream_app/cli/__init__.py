@@ -36,6 +36,7 @@ _COMMANDS: list[Callable[..., None]] = [
     events.feedback,
     events.erase,
     status.status,
+    status.dismiss,
     backup.export,
     backup.restore,
     evaluate.evaluate,

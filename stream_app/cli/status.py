@@ -1,4 +1,4 @@
-"""The `status` command."""
+"""The `status` and `dismiss` commands."""
 
 import asyncio
 from typing import TYPE_CHECKING, Annotated
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from stream_app.cli.options import AsJson, Config, load_settings
-from stream_app.cli.output import note, print_json, progress_bar, say
+from stream_app.cli.output import note, print_json, progress_bar, report, say
 
 if TYPE_CHECKING:
     from stream_app.operations.status import Status
@@ -33,9 +33,20 @@ def status(
     for name, value in asdict(current).items():
         for place, line in enumerate(value if isinstance(value, list) else [_shown(value)]):
             say(f"{'' if place else name:<17}{line}")
+    if current.missing:
+        note("Data is missing: restore an export, or run `stream-app dismiss`.")
     for role, count in (("learn", current.learn_workers), ("serve", current.serve_workers)):
         if not count:
             note(f"No {role} worker is running: start one with `stream-app worker {role}`.")
+
+
+def dismiss(as_json: AsJson = False, config: Config = None) -> None:
+    """Stop reporting missing data and lost records that you will not restore."""
+    from stream_app.operations import missing
+
+    gone, lost_records = asyncio.run(missing.dismiss(load_settings(config)))
+    dismissed = "; ".join([*gone, *[f"{lost_records:,} lost records"] * bool(lost_records)])
+    report({"missing": gone, "lost_records": lost_records}, f"Dismissed {dismissed or 'nothing'}", as_json)
 
 
 def _when_learned(settings: "Settings") -> "Status":

@@ -6,15 +6,16 @@ from itertools import chain, islice
 from pathlib import Path
 
 from stream_app.changes import Changes, Erasure, Opinions, user_hash
-from stream_app.dating import now
+from stream_app.dating import now, rfc3339
 from stream_app.errors import StreamAppError
 from stream_app.operations.archive import ArchiveReader, ArchiveWriter
+from stream_app.operations.missing import list_if_possible
 from stream_app.scale import Scale
 from stream_app.settings import Settings
 from stream_app.store.connection import Connection
 from stream_app.store.log import Follower, LogBroken
 from stream_app.store.opening import ScaleSource, open_namespace
-from stream_app.store.overview import read_overview
+from stream_app.store.overview import note_holdings, read_overview
 from stream_app.store.snapshot import read_user, scan_changes, scan_user_ids
 from stream_app.store.upgrade import old_meta, refuse_format_1, scan_format_1
 from stream_app.store.writing import store_changes
@@ -79,6 +80,10 @@ async def restore(settings: Settings, directory: Path) -> dict[str, int]:
     counts, ignored = archive.check(), Counter[str]()
     async with Connection(settings) as redis:
         await open_namespace(redis, archive.scale, ScaleSource.EXPORT)
+        described = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count) or "nothing"
+        holding = {archive.id: f"an export that was restored on {rfc3339(now())[:10]}, with {described}"}
+        # Listed before it is held, so that a restore which is cut short counts as missing too.
+        await list_if_possible(settings, holding)
         erasures = await _with_user_ids(redis, list(archive.erasures()))
         for changes in chain(_erasure_batches(erasures), archive.batches()):
             if not (outcome := await store_changes(redis, changes, archive.scale)):
@@ -86,6 +91,7 @@ async def restore(settings: Settings, directory: Path) -> dict[str, int]:
                     "Redis was emptied, or its scale changed, during the restore. Run it again."
                 )
             ignored.update(outcome._asdict())
+        await note_holdings(redis, archive.holdings | holding)
     return counts | {name: count for name, count in ignored.items() if count}
 
 

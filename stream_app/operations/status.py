@@ -8,8 +8,10 @@ import msgspec
 
 from stream_app.broker.cluster import Cluster
 from stream_app.broker.horizon import Horizon, find_horizon
+from stream_app.broker.topic_checks import topic_warnings
 from stream_app.dating import SECOND
 from stream_app.errors import Unavailable
+from stream_app.operations.missing import compare_holdings
 from stream_app.settings import Settings
 from stream_app.store.agreement import odd_workers
 from stream_app.store.connection import Connection
@@ -44,6 +46,9 @@ class Status(msgspec.Struct):
     serve_workers: int
     # Workers whose settings differ from the others', and how.
     odd_workers: list[str]
+    # What Redis has lost, and Kafka cannot give again.
+    missing: list[str] = []
+    warnings: list[str] = []
 
 
 class Monitor:
@@ -52,7 +57,10 @@ class Monitor:
 
     async def status(self) -> Status:
         overview = await self._overview()
-        return self._status(overview, await find_horizon(self._cluster, overview.bookmarks))
+        status = self._status(overview, await find_horizon(self._cluster, overview.bookmarks))
+        status.missing, warnings = await compare_holdings(self._cluster, overview.holdings)
+        status.warnings = await topic_warnings(self._cluster) + warnings
+        return status
 
     async def wait_until_learned(self, on_progress: Callable[[Status], None] | None = None) -> Status:
         """Return once Redis, the rows and the serve workers reflect every event sent before the call."""

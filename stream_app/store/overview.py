@@ -74,9 +74,7 @@ async def read_overview(redis: Connection) -> Overview:
     now, *hashes = await redis.run(
         "overview", [keys.bookmarks, keys.progress, keys.workers, keys.unknown_fields, keys.holdings]
     )
-    meta, bookmarks, progress, workers, unknown_fields, holdings = (
-        pairs([each.decode() for each in flat]) for flat in hashes
-    )
+    meta, bookmarks, progress, workers, unknown_fields, holdings = map(_texts, hashes)
     check_format(redis, int(meta.get("format", FORMAT)))
     if "upgrading" in meta:
         raise Unavailable(
@@ -111,12 +109,20 @@ async def count_dead_letters(redis: Connection, count: int) -> None:
     await redis.call("HINCRBY", redis.keys.meta, "dead_letters", count)
 
 
+async def read_holdings(redis: Connection) -> dict[str, str]:
+    return _texts(await redis.call("HGETALL", redis.keys.holdings))
+
+
 async def note_holdings(redis: Connection, holdings: Mapping[str, str]) -> None:
     await redis.call("HSET", redis.keys.holdings, *chain.from_iterable(holdings.items()))
 
 
 async def reset_lost_records(redis: Connection) -> None:
     await redis.call("HDEL", redis.keys.meta, "lost_records")
+
+
+def _texts(flat: list[bytes]) -> dict[str, str]:
+    return pairs([each.decode() for each in flat])
 
 
 def _live_workers(reports: dict[str, str], now: int) -> list[Report]:

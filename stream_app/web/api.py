@@ -3,26 +3,27 @@
 import asyncio
 import secrets
 import time
+from collections import Counter
 from functools import partial
 
 import msgspec
 from aiohttp import web
 from msgspec.json import Decoder
 
+from stream_app.broker.publisher import Record, key_of
 from stream_app.changes import ChangeBuilder
 from stream_app.dating import now
 from stream_app.errors import InvalidMessage
 from stream_app.messages import (
     EVENT_TYPES,
     ErrorReply,
-    Event,
     Id,
     Problem,
     Request,
-    check_size,
     decode,
     id_text,
 )
+from stream_app.unknown_fields import EventDecoder
 from stream_app.web.backend import ServeWorker, require_loaded
 from stream_app.web.responses import Refusal, json_response
 
@@ -57,7 +58,7 @@ class Api:
         return [
             web.post("/recommend", self._recommend),
             *(
-                web.post(f"/events/{topic}", partial(self._publish, Decoder(event_type)))
+                web.post(f"/events/{topic}", partial(self._publish, topic, EventDecoder(event_type)))
                 for topic, event_type in EVENT_TYPES.items()
             ),
         ]
@@ -77,35 +78,37 @@ class Api:
         reply = await self._worker.recommend(request)
         return json_response(reply, 400 if isinstance(reply, ErrorReply) else 200)
 
-    async def _publish(self, decoder: Decoder[Event], http_request: web.Request) -> web.Response:
+    async def _publish(self, topic: str, decoder: EventDecoder, http_request: web.Request) -> web.Response:
         body = await _read(http_request)
         require_loaded(self._worker)
         try:
-            events = await self._checked_events(body, decoder)
+            records = await self._checked_records(body, decoder)
         except InvalidMessage as error:
             raise Refusal(400, "invalid_event", str(error)) from None
-        for start in range(0, len(events), _EVENTS_PER_SLICE):
-            await self._worker.publish(events[start : start + _EVENTS_PER_SLICE])
-        return json_response({"accepted": len(events)}, 202)
+        for start in range(0, len(records), _EVENTS_PER_SLICE):
+            await self._worker.publish(topic, records[start : start + _EVENTS_PER_SLICE])
+        return json_response({"accepted": len(records)}, 202)
 
-    async def _checked_events(self, body: bytes, decoder: Decoder[Event]) -> list[Event]:
-        checker = ChangeBuilder(self._worker.scale)
+    async def _checked_records(self, body: bytes, decoder: EventDecoder) -> list[Record]:
+        """Events go on as they came, so that a learn worker counts their unknown fields."""
+        checker, unknown = ChangeBuilder(self._worker.scale), Counter[str]()
+
+        def checked(value: bytes) -> Record:
+            event = decoder.decode(value, unknown)
+            checker.add(event, now())
+            return key_of(event), value
+
         if not body.lstrip().startswith(b"["):
-            return [self._checked(decode(body, decoder), checker)]
-        events: list[Event] = []
+            return [checked(body)]
+        records: list[Record] = []
         for index, element in enumerate(decode(body, _ARRAY)):
             try:
-                events.append(self._checked(decode(bytes(element), decoder), checker))
+                records.append(checked(bytes(element)))
             except InvalidMessage as error:
                 raise InvalidMessage(f"event at index {index}: {error}; nothing was published") from None
-            if len(events) % _EVENTS_PER_SLICE == 0:
+            if len(records) % _EVENTS_PER_SLICE == 0:
                 await asyncio.sleep(0)
-        return events
-
-    def _checked(self, event: Event, checker: ChangeBuilder) -> Event:
-        checker.add(event, now())
-        check_size(msgspec.json.encode(event))
-        return event
+        return records
 
 
 async def _read(request: web.Request) -> bytes:

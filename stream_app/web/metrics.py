@@ -35,6 +35,8 @@ _STATUS_GAUGES = {
 }
 # These count the lines of a list in `Status`.
 _STATUS_LISTS = {
+    "missing": "Things that Redis has lost, and Kafka cannot give again.",
+    "warnings": "Warnings about the settings of topics.",
     "odd_workers": "Workers whose settings differ from the others'.",
 }
 

@@ -23,11 +23,13 @@ SHORT_FORM = [
     login_faults.credentials_are_wrong,
     login_faults.workers_use_tls_and_logins,
     redis_faults.redis_is_restarted,
+    redis_faults.replica_is_promoted_behind_a_stable_address,
     kafka_faults.kafka_is_restarted,
     worker_faults.workers_stop_during_an_outage_and_start_before_the_servers,
 ]
 FAULTS = [
     *SHORT_FORM,
+    redis_faults.sentinel_fails_over,
     kafka_faults.kafka_is_killed,
     worker_faults.every_worker_is_killed,
     worker_faults.servers_freeze,

@@ -84,12 +84,13 @@ class Traffic:
         return Producer(client_config(self._settings.kafka) | {"enable.idempotence": True} | config)
 
     @contextmanager
-    def flowing(self):
-        self._flowing = True
+    def flowing(self, flows=True):
+        with self._lock:
+            before, self._flowing = self._flowing, flows
         try:
             yield
         finally:
-            self._flowing = False
+            self._flowing = before
 
     @contextmanager
     def avoiding(self, topic):

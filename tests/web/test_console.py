@@ -128,7 +128,7 @@ def test_a_visitor_is_served_from_seeds_and_interests_and_nothing_is_stored(page
 def test_users_text_stays_text(page, shop, module_settings):
     shop.publish("items", [{"item_id": MARKUP + n, "title": MARKUP, "categories": [[MARKUP]]} for n in "12"])
     shop.publish("ratings", {"user_id": MARKUP, "item_id": MARKUP + "1", "rating": 5})
-    shop.publish("users", {"user_id": MARKUP, "interests": [[MARKUP]]})
+    shop.publish("users", {"user_id": MARKUP, "interests": [[MARKUP]], MARKUP: 1})
     producer = Producer({"bootstrap.servers": module_settings.kafka})
     producer.produce(f"{module_settings.namespace}.feedback", json.dumps({"kind": MARKUP}))
     assert producer.flush(30) == 0
@@ -138,6 +138,7 @@ def test_users_text_stays_text(page, shop, module_settings):
         expect(page.locator(place)).to_have_text(MARKUP)
     expect(titles(page, "popcs").first).to_have_text(MARKUP)
     expect(page.locator("#dead-letters")).to_contain_text(MARKUP)
+    expect(page.locator("#notes")).to_contain_text(f"Unknown fields, which are ignored: {MARKUP[:64]} (1)")
     card(page, "popcs").get_by_role("button", name=f"Not interested in {MARKUP}").click()
     expect(page.locator("#notice")).to_contain_text(MARKUP)
     expect(page.locator("main img, body script, #notice img")).to_have_count(0)
