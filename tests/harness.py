@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import runpy
 import socket
 import subprocess
 import sys
@@ -156,3 +157,10 @@ def all_ended(processes):
 
 def listening_hosts(pid):
     return {each.laddr.ip for each in psutil.Process(pid).net_connections() if each.status == "LISTEN"}
+
+
+def new_app(settings):
+    """A copy of the Faust app, for a test to run in its own process."""
+    app = runpy.run_module("stream_app.app")["app"]
+    app.settings = settings
+    return app

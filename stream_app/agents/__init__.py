@@ -1,5 +1,1 @@
-"""The learn and serve workers."""
-
-from stream_app.agents.process import run_worker
-
-__all__ = ["run_worker"]
+"""The learn and serve workers, which feed the agents of app.py and do their work."""

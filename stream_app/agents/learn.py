@@ -2,12 +2,11 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import AsyncIterable
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
 from stream_app.agents.row_keeper import RowKeeper
-from stream_app.agents.runtime import run_agent
 from stream_app.agents.worker import Job, Worker
 from stream_app.bookmark import Bookmark, Partition, Step
 from stream_app.broker.dead_letters import dead_letter
@@ -38,24 +37,18 @@ class LearnWorker(Worker):
     role = "learn"
     default_port = 6067
 
-    def __init__(self, settings: Settings) -> None:
-        super().__init__(settings)
+    def __init__(self, settings: Settings, feeders: Sequence[Job]) -> None:
+        super().__init__(settings, feeders)
         self.feed = Feed(settings, self.cluster, "learn", self.topics.inputs, self._stored_bookmarks)
-        self._rows = RowKeeper(self.replica, self.redis, self.outages, self.cluster, self.feed)
+        self.rows = RowKeeper(self.replica, self.redis, self.outages, self.cluster, self.feed)
         self._in_backlog = False
         self._decoders = {topic: EventDecoder(kind) for topic, kind in self.topics.event_types.items()}
-
-    def jobs(self) -> list[Job]:
-        return [
-            run_agent(f"{self.settings.namespace}.learn", self._learn, self._next_checked),
-            self._rows.run(),
-        ]
 
     def on_load(self) -> None:
         # Redis may have been put back, and its bookmarks with it.
         self.feed.seek_again()
 
-    async def _next_checked(self) -> Checked:
+    async def next_events(self) -> Checked:
         # In a backlog, a batch is checked while Redis applies the one before. Otherwise reading ahead would
         # only make batches smaller.
         if self._in_backlog:
@@ -65,48 +58,35 @@ class LearnWorker(Worker):
             await self.feed.unfinished_at_most(0)
         batch = await self.outages.retry(partial(self.feed.next_batch, _MOST_RECORDS))
         self._in_backlog = len(batch.records) >= _MOST_RECORDS // 4
+        if not batch.records:
+            self.replica.wake_waiters()  # Our partitions, and so our rows, may be others now.
+        self.rows.pace.note_batch(len(batch.records))
         return self._check(batch)
 
-    async def _learn(self, stream: AsyncIterable[Checked]) -> None:
-        """The agent."""
-        async for checked in stream:
-            batch = checked.batch
-            if not batch.records:
-                self.replica.wake_waiters()  # Our partitions, and so our rows, may be others now.
-            self._rows.pace.note_batch(len(batch.records))
-            stored = not batch.steps or await self._store(checked)
-            self.feed.finish(batch, handled=stored)
-            if not stored and self.feed.is_current(batch):
-                self.feed.seek_again()
-                await asyncio.sleep(0.05)
-
-    async def _store(self, checked: Checked) -> bool:
-        batch, built, letters, unknown_fields = checked
-        # 1. Deliver the dead letters, before any bookmark passes their records.
-        if letters:
-            records = [letter for _, letter in letters]
+    async def deliver_dead_letters(self, checked: Checked) -> None:
+        if records := [letter for _, letter in checked.letters]:
             await self.outages.retry(partial(self.publisher.publish, self.topics.dead_letters, records))
-        # 2. Where a partition no longer has what was read from it, note that only Redis does.
+
+    async def store(self, checked: Checked) -> bool:
+        """False if Redis refuses the batch, since its bookmarks or its scale are not the batch's."""
+        batch, built, letters, unknown_fields = checked
         if holdings := _only_in_redis(batch.steps):
             await self.outages.retry(partial(note_holdings, self.redis, holdings))
-        # 3. Store the rest and move the bookmarks, unless they are not where the batch starts.
-        if not await self.outages.retry(
-            partial(
-                store_changes,
-                self.redis,
-                built.changes,
-                built.scale,
-                batch.steps,
-                len(letters),
-                unknown_fields,
-            )
-        ):
-            return False
-        for topic, count in batch.counts.items():
-            self.metrics.count_events(topic, count)
-        for topic, count in Counter(topic for topic, _ in letters).items():
-            self.metrics.count_dead_letters(topic, count)
-        return True
+        arguments = built.changes, built.scale, batch.steps, len(letters), unknown_fields
+        return not batch.steps or bool(
+            await self.outages.retry(partial(store_changes, self.redis, *arguments))
+        )
+
+    async def finish(self, checked: Checked, is_stored: bool) -> None:
+        self.feed.finish(checked.batch, handled=is_stored)
+        if is_stored:
+            for topic, count in checked.batch.counts.items():
+                self.metrics.count_events(topic, count)
+            for topic, count in Counter(topic for topic, _ in checked.letters).items():
+                self.metrics.count_dead_letters(topic, count)
+        elif self.feed.is_current(checked.batch):
+            self.feed.seek_again()
+            await asyncio.sleep(0.05)
 
     def _check(self, batch: Batch) -> Checked:
         built, letters = ChangeBuilder(self.replica.current.settings.scale), []
@@ -127,6 +107,7 @@ class LearnWorker(Worker):
 
 
 def _only_in_redis(steps: list[Step]) -> dict[str, str]:
+    """A holding for each topic that no longer has what was read from it."""
     return {
         f"{topic}:{before.topic_id}": f"events that {topic} had lost by {rfc3339(now())[:10]}"
         for (topic, _), before, after, _ in steps

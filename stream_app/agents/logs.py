@@ -29,4 +29,7 @@ def set_up_logging(settings: Settings) -> None:
     logging.basicConfig(level=logging.ERROR, handlers=[handler], force=True)
     # aiokafka logs dozens of lines a second during an outage, which we report once.
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
+    # Faust would give a traceback for each failure, which we report once, and in a line if it is the user's.
+    for name in ("faust", "mode"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     logging.getLogger("stream_app").setLevel(settings.log_level.upper())

@@ -7,7 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
-from typing import NoReturn
+from typing import NamedTuple
 
 from stream_app.agents.replica import Replica, Snapshot
 from stream_app.agents.row_pace import RowPace
@@ -22,6 +22,22 @@ from stream_app.store.overview import Progress
 from stream_app.store.rows import PackedRows, store_rows
 
 _LONGEST_WAIT = 1.0
+
+
+class Slice(NamedTuple):
+    """The next stale rows of a measure or, without one, the news that none is left."""
+
+    snapshot: Snapshot
+    measure: str | None
+
+
+class Computed(NamedTuple):
+    measure: str
+    rows: PackedRows
+    progress: Progress
+    started: float = 0
+    # Processor time, or None if there was nothing to compute.
+    spent: float | None = None
 
 
 def _give_way() -> None:
@@ -47,22 +63,48 @@ class RowKeeper:
         self._partition_count = 0
         self._partitions: list[int] = []
         self._claim_position = self._claim_time = 0
+        self._in_hand = asyncio.Lock()
+        # The position at which the rows were last reported to be current.
+        self._clean_at: int | None = None
 
-    async def run(self) -> NoReturn:
+    async def next_slice(self) -> Slice:
+        """Wait until the last one has been stored, and the next is due."""
+        await self._in_hand.acquire()
+        if self._clean_at == self._replica.current.position:
+            await self._wait_for_a_change(_LONGEST_WAIT)
         while True:
             snapshot = self._claim_shards()
-            position, wait = snapshot.position, _LONGEST_WAIT
-            if stale := [measure for measure in MEASURES if snapshot.model.stale.count(measure)]:
-                measure, wait = self.pace.first_due(stale)
-                if wait <= 0:
-                    await self._work_one_slice(snapshot, measure)
-                    continue
-            else:
-                await self._store(MEASURES[0], ([], []), self._progress(snapshot))
-            if position == snapshot.position:
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(max(wait, 0.001)):
-                        await self._replica.changed()
+            if not (stale := [measure for measure in MEASURES if snapshot.model.stale.count(measure)]):
+                self._clean_at = snapshot.position
+                return Slice(snapshot, None)
+            self._clean_at = None
+            measure, wait = self.pace.first_due(stale)
+            if wait <= 0:
+                return Slice(snapshot, measure)
+            await self._wait_for_a_change(max(wait, 0.001))
+
+    async def compute(self, due: Slice) -> Computed:
+        snapshot, measure, started = *due, time.monotonic()
+        if not measure:
+            return Computed(MEASURES[0], ([], []), self._progress(snapshot))
+        async with snapshot.in_use:
+            job = self._thread.submit(_timed_rows, snapshot.model, measure, self.pace.rows_per_slice[measure])
+            rows, spent = await asyncio.wrap_future(job)
+            return Computed(
+                measure, (rows.item_hashes, rows.packed), self._progress(snapshot), started, spent
+            )
+
+    async def store(self, computed: Computed) -> None:
+        measure, rows, progress, started, spent = computed
+        await self._outages.retry(partial(store_rows, self._redis, measure, rows, progress))
+        if spent is not None:
+            self.pace.note_slice(measure, started, spent, len(rows[0]), progress.items)
+        self._in_hand.release()
+
+    async def _wait_for_a_change(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._replica.changed()
 
     def _claim_shards(self) -> Snapshot:
         """A shard belongs to the holder of ratings partition (shard mod count): Kafka does the failover."""
@@ -74,20 +116,6 @@ class RowKeeper:
             self._claim_position, self._claim_time = snapshot.follower.position, now()
             snapshot.model.stale.own([shard for shard in range(SHARDS) if shard % count in partitions])
         return snapshot
-
-    async def _work_one_slice(self, snapshot: Snapshot, measure: str) -> None:
-        started, limit = time.monotonic(), self.pace.rows_per_slice[measure]
-        async with snapshot.in_use:
-            rows, spent = await asyncio.wrap_future(
-                self._thread.submit(_timed_rows, snapshot.model, measure, limit)
-            )
-            progress = self._progress(snapshot)
-        await self._store(measure, (rows.item_hashes, rows.packed), progress)
-        _, items, _ = snapshot.model.counts()
-        self.pace.note_slice(measure, started, spent, len(rows.packed), items)
-
-    async def _store(self, measure: str, rows: PackedRows, progress: Progress) -> None:
-        await self._outages.retry(partial(store_rows, self._redis, measure, rows, progress))
 
     def _progress(self, snapshot: Snapshot) -> Progress:
         stale, position = snapshot.model.stale, snapshot.position

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
@@ -11,7 +11,6 @@ import msgspec
 
 from stream_app.agents.freshness import Freshness, Promise
 from stream_app.agents.replies import Courier, Envelope, encode_reply
-from stream_app.agents.runtime import run_agent
 from stream_app.agents.worker import Job, Worker
 from stream_app.broker.dead_letters import dead_letter, latest_dead_letters
 from stream_app.broker.feed import Batch, Feed
@@ -49,17 +48,16 @@ class ServeWorker(Worker):
     role = "serve"
     default_port = 6066
 
-    def __init__(self, settings: Settings) -> None:
-        super().__init__(settings)
+    def __init__(self, settings: Settings, feeders: Sequence[Job]) -> None:
+        super().__init__(settings, feeders)
         self.feed = Feed(settings, self.cluster, "serve", [self.topics.requests])
-        self._freshness = Freshness(self.cluster, self.replica, settings.freshness_wait)
+        self.freshness = Freshness(self.cluster, self.replica, settings.freshness_wait)
         self._courier = Courier(self.publisher, self.cluster, self.outages)
         self._outbox = Outbox(self.publisher)
         self.loaded = False
 
     def jobs(self) -> list[Job]:
-        agent = run_agent(f"{self.settings.namespace}.serve", self._serve, self._next_requests)
-        return [agent, self._freshness.run(), self._courier.run(), self.replica.follow_rows()]
+        return [self.freshness.run, self._courier.run, self.replica.follow_rows]
 
     def own_topics(self) -> list[str]:
         return [self.topics.requests, self.topics.replies]
@@ -71,36 +69,34 @@ class ServeWorker(Worker):
     def followed_position(self) -> int:
         return self.replica.current.settled_at if self.loaded else 0
 
-    async def _next_requests(self) -> Asked:
+    async def next_requests(self) -> Asked:
         await self.feed.unfinished_at_most(_MOST_AHEAD)
         batch = await self.outages.retry(partial(self.feed.next_batch, _MOST_RECORDS))
         # Until a reply has been acknowledged, the requests themselves are all that shows the brokers' clock.
         sent = [record.timestamp for record in batch.records if record.dated_by_broker]
         now = max(self.publisher.clock.milliseconds(), max(sent, default=0))
         age = (now - min(sent, default=now)) / 1000
-        return Asked(batch, self._freshness.promise(age), time.monotonic(), now)
+        return Asked(batch, self.freshness.promise(age), time.monotonic(), now)
 
-    async def _serve(self, stream: AsyncIterable[Asked]) -> None:
-        """The agent."""
-        async for batch, promise, read_at, broker_time in stream:
-            fresh = await self._freshness.keep(promise)
-            # A reload in the middle of the batch could bring an older model, of which `fresh` is not true.
-            ranker, errors, letters = self._ranker, 0, 0
-            slice_ends = time.monotonic() + _SLICE_SECONDS
-            for record in batch.records:
-                try:
-                    errors += not self._answer_record(record, broker_time, ranker, fresh)
-                except InvalidMessage as error:
-                    self._courier.queued[self.topics.dead_letters].append(dead_letter(record, error))
-                    letters += 1
-                if time.monotonic() > slice_ends:
-                    self._courier.dispatch()
-                    await asyncio.sleep(0)
-                    slice_ends = time.monotonic() + _SLICE_SECONDS
-            self._courier.dispatch(partial(self.feed.finish, batch))
-            self._count_replies(time.monotonic() - read_at, len(batch.records) - letters, errors, fresh)
-            if letters:
-                await self._count_dead_letters(letters)
+    async def answer(self, asked: Asked, fresh: bool) -> None:
+        batch, _, read_at, broker_time = asked
+        # A reload in the middle of the batch could bring an older model, of which `fresh` is not true.
+        ranker, errors, letters = self._ranker, 0, 0
+        slice_ends = time.monotonic() + _SLICE_SECONDS
+        for record in batch.records:
+            try:
+                errors += not self._answer_record(record, broker_time, ranker, fresh)
+            except InvalidMessage as error:
+                self._courier.queued[self.topics.dead_letters].append(dead_letter(record, error))
+                letters += 1
+            if time.monotonic() > slice_ends:
+                self._courier.dispatch()
+                await asyncio.sleep(0)
+                slice_ends = time.monotonic() + _SLICE_SECONDS
+        self._courier.dispatch(partial(self.feed.finish, batch))
+        self._count_replies(time.monotonic() - read_at, len(batch.records) - letters, errors, fresh)
+        if letters:
+            await self._count_dead_letters(letters)
 
     def _answer_record(self, record: Fetched, broker_time: float, ranker: Ranker, fresh: bool) -> bool:
         """Queue the reply, and say whether it is a list. Raises if there is no `request_id` to reply to."""
@@ -148,7 +144,7 @@ class ServeWorker(Worker):
 
     async def recommend(self, request: Request) -> Reply | ErrorReply:
         started = time.monotonic()
-        fresh = await self._freshness.keep(self._freshness.promise())
+        fresh = await self.freshness.keep(self.freshness.promise())
         reply = _answer(request, 0, self._ranker, fresh)
         self._count_replies(time.monotonic() - started, 1, isinstance(reply, ErrorReply), fresh)
         return reply

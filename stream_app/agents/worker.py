@@ -1,11 +1,14 @@
 """What learn and serve workers share: connections, the order of start-up, upkeep and health."""
 
 import asyncio
+import logging
 import time
-from abc import ABC, abstractmethod
-from collections.abc import Coroutine
-from contextlib import AsyncExitStack
-from typing import Any, ClassVar, NoReturn
+from abc import abstractmethod
+from collections.abc import Callable, Coroutine, Sequence
+from functools import partial
+from typing import Any, ClassVar, Literal, NoReturn
+
+from mode import Service
 
 from stream_app.agents.holdings import watch_holdings
 from stream_app.agents.presence import Presence
@@ -23,7 +26,11 @@ from stream_app.store.connection import Connection
 from stream_app.web.metrics import Metrics
 from stream_app.web.server import serve_http
 
-Job = Coroutine[Any, Any, Any]
+Role = Literal["learn", "serve"]
+Job = Callable[[], Coroutine[Any, Any, NoReturn]]
+
+# Otherwise a service would log its every step under our name, and so at our level.
+LIFECYCLE_LOG = logging.getLogger("faust")
 
 _UPKEEP_INTERVAL = 1.0
 # An operator who deletes a topic gets this many seconds to make it again in their own way.
@@ -31,12 +38,16 @@ _TOPIC_GRACE = 10.0
 _TOPIC_CHECK_INTERVAL = 5.0
 
 
-class Worker(ABC):
-    role: ClassVar[str]
+class Worker(Service):
+    """A service of the Faust app. `feeders` fill its agents' channels."""
+
+    logger = LIFECYCLE_LOG
+    role: ClassVar[Role]
     default_port: ClassVar[int]
     feed: Feed
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, feeders: Sequence[Job]) -> None:
+        super().__init__()
         self.settings = settings
         self.metrics = Metrics()
         self.outages = Outages()
@@ -45,14 +56,13 @@ class Worker(ABC):
         self.publisher = Publisher(settings)
         self.topics = self.cluster.topics
         self.replica = Replica(settings, self.redis, self.outages, keeps_rows=self.role == "serve")
-        self.failure: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
         self._presence = Presence(self.role, settings, self.redis, self.outages, self.followed_position)
-        self._tasks: list[asyncio.Task[None]] = []
-        self._ready = self._stopping = False
+        self._feeders = feeders
+        self._ready = False
 
-    @abstractmethod
     def jobs(self) -> list[Job]:
-        """The role's own work, which starts once the model is loaded and never ends."""
+        """What the role needs beside its agents, once the model is loaded."""
+        return []
 
     @abstractmethod
     def on_load(self) -> None:
@@ -63,7 +73,7 @@ class Worker(ABC):
         return [*self.feed.topics, self.topics.dead_letters]
 
     def problem(self) -> str | None:
-        if self.failure.done():
+        if self.crashed:
             return "The worker has failed."
         if outage := self.outages.problem():
             return outage
@@ -78,47 +88,44 @@ class Worker(ABC):
             raise Unavailable("The worker has not reached Kafka yet.", "Kafka")
         return await Monitor(self.settings, self.redis, self.cluster).status()
 
-    async def run(self) -> None:
-        """Work until cancelled, or until an error, which `failure` gets before anything is closed."""
-        async with AsyncExitStack() as connections:
-            self._begin(self._start_up(connections))
-            try:
-                await asyncio.shield(self.failure)
-            finally:
-                self._stopping = True
-                # Python 3.11's wait_for can swallow a cancellation, so one is not always enough.
-                while running := [task for task in self._tasks if task.cancel()]:
-                    await asyncio.wait(running, timeout=0.5)
-
-    def _begin(self, *jobs: Job) -> None:
-        for job in jobs:
-            self._tasks.append(asyncio.create_task(job))
-            self._tasks[-1].add_done_callback(self._note_end)
-
-    def _note_end(self, task: asyncio.Task[None]) -> None:
-        error = RuntimeError(f"{task.get_coro()} was cancelled") if task.cancelled() else task.exception()
-        if error and not (self._stopping or self.failure.done()):
-            self.failure.set_result(error)
-
-    async def _start_up(self, connections: AsyncExitStack) -> None:
-        retry, enter = self.outages.retry, connections.enter_async_context
+    @Service.task
+    async def _start_up(self) -> None:
+        """As a task, so that the app can be stopped while this waits for Kafka or Redis."""
+        retry, enter = self.outages.retry, self.add_async_context
         url = await enter(serve_http(self.settings, self, self.default_port))
         await enter(self.redis)
-        connections.push_async_callback(self._presence.check_out)
+        self.async_exit_stack.push_async_callback(self._presence.check_out)
         await retry(lambda: enter(self.cluster))
         await retry(lambda: self.cluster.refresh(create=True))
         keeper = TopicKeeper(self.cluster, self.own_topics())
         await retry(keeper.check)
         await retry(lambda: enter(self.publisher))
-        self._begin(self._presence.keep_checking_in(), self._watch_topics(), self._keep_topics(keeper))
+        self._begin(self._presence.keep_checking_in, self._watch_topics, partial(self._keep_topics, keeper))
         await self.replica.load()
         self.on_load()
-        self._begin(watch_holdings(self.redis, self.cluster, self.replica, self.outages))
+        self._begin(partial(watch_holdings, self.redis, self.cluster, self.replica, self.outages))
         await retry(lambda: enter(self.feed))
-        self._begin(self.replica.follow(self.on_load), self._commit(), *self.jobs())
+        self._begin(partial(self.replica.follow, self.on_load), self._commit, *self.jobs(), *self._feeders)
         await self.feed.reading.wait()
         self._ready = True
         print(f"ready {self.role} {url}", flush=True)
+
+    def _begin(self, *jobs: Job) -> None:
+        for job in jobs:
+            self.add_future(self._for_ever(job))
+
+    async def _for_ever(self, job: Job) -> None:
+        """A service lets a cancelled task end in silence, and cancels each only once when it stops."""
+        task = asyncio.create_task(job())
+        try:
+            await asyncio.wait([task])
+        finally:
+            # Python 3.11's wait_for can swallow a cancellation.
+            while task.cancel():
+                await asyncio.wait([task], timeout=0.5)
+        if task.cancelled():
+            raise RuntimeError(f"{job} was cancelled")
+        task.result()
 
     def followed_position(self) -> int:
         """What `status --wait` waits on; 0 if there is nothing to wait for."""

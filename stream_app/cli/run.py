@@ -41,9 +41,11 @@ def worker(
     It creates missing topics, and prints a line starting `ready` once it is working.
     """
     settings = load_settings(config, scale=scale, http_port=http_port)
-    from stream_app.agents import run_worker
+    from stream_app.agents.process import run_app
+    from stream_app.app import app
 
-    raise typer.Exit(run_worker(role, settings))
+    app.settings, app.roles = settings, [role]
+    raise typer.Exit(run_app(app))
 
 
 def up(

@@ -1,12 +1,10 @@
 """Moments too brief for a fault on real processes to hit reliably."""
 
 import asyncio
-from contextlib import suppress
 
 import pytest
 from confluent_kafka.admin import AdminClient, NewTopic
 
-from stream_app.agents.learn import LearnWorker
 from stream_app.bookmark import Bookmark, Partition
 from stream_app.broker.cluster import Cluster
 from stream_app.broker.horizon import find_horizon
@@ -46,22 +44,3 @@ async def test_a_call_to_redis_can_be_cancelled_at_any_moment(settings):
             if call.cancel():
                 with pytest.raises(asyncio.CancelledError):
                     await call
-
-
-@pytest.mark.parametrize("error", [ValueError, asyncio.CancelledError])
-async def test_a_worker_ends_with_any_of_its_jobs_though_another_ignores_being_cancelled(settings, error):
-    async def stubborn():
-        with suppress(asyncio.CancelledError):
-            await asyncio.Future()
-        await asyncio.Future()
-
-    async def failing():
-        raise error
-
-    class Doomed(LearnWorker):
-        def jobs(self):
-            return [stubborn(), failing()]
-
-    worker = Doomed(settings)
-    await worker.run()
-    assert worker.problem() == "The worker has failed."

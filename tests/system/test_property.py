@@ -10,8 +10,6 @@ from confluent_kafka import TIMESTAMP_LOG_APPEND_TIME, Consumer, TopicPartition
 from hypothesis import strategies as st
 
 from stream_app import Client, Recommender
-from stream_app.agents.learn import LearnWorker
-from stream_app.agents.serve import ServeWorker
 from stream_app.broker.publisher import Publisher
 from stream_app.dating import now
 from stream_app.messages import ALGORITHMS, EVENT_TYPES
@@ -19,6 +17,7 @@ from stream_app.model.similarity import MEASURES
 from stream_app.operations.status import wait_until_learned
 from stream_app.query import Query
 from stream_app.ranking.warm_up import warm_up
+from tests.harness import new_app
 from tests.records import Producers, Record
 from tests.reference import (
     ITEMS,
@@ -57,19 +56,17 @@ def without_zeros(sums):
 @asynccontextmanager
 async def workers_in_this_process(settings):
     """The real workers, without the seconds that a new process takes."""
-    workers = [LearnWorker(settings), ServeWorker(settings)]
-    for worker in workers:
-        warm_up(settings, worker.role)
-    running = [asyncio.create_task(worker.run()) for worker in workers]
+    app = new_app(settings)
+    for role in app.roles:
+        warm_up(settings, role)
+    await app.start()
     try:
-        while any(worker.problem() for worker in workers):
-            assert not [worker.failure.result() for worker in workers if worker.failure.done()]
+        while any(worker.problem() for worker in app.workers.values()):
+            assert not app.crash_reason
             await asyncio.sleep(0.01)
         yield
     finally:
-        for task in running:
-            task.cancel()
-        await asyncio.gather(*running, return_exceptions=True)
+        await app.stop()
 
 
 def records_in_kafka(settings, count):
