@@ -5,7 +5,7 @@ import itertools
 import random
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 from zlib import crc32
 
@@ -15,7 +15,7 @@ from stream_app.broker.adapter import KafkaClient, producer_on
 from stream_app.broker.clock import BrokerClock, next_tick
 from stream_app.broker.failures import TopicMissing, kafka_errors
 from stream_app.broker.topics import Topics
-from stream_app.messages import Event, FeedbackEvent, ItemEvent, RatingEvent, UserEvent, check_size
+from stream_app.messages import Event, ItemEvent, check_size
 from stream_app.settings import Settings
 
 Record = tuple[bytes | None, bytes]
@@ -30,23 +30,6 @@ def key_of(event: Event) -> bytes:
 def partition_of(key: bytes | None, count: int) -> int:
     """The choice that librdkafka makes too. Nothing depends on other producers agreeing."""
     return crc32(key or b"") % count
-
-
-def _without_lost_ties(events: Sequence[Event]) -> Iterator[Sequence[Event]]:
-    """Records that are sent together share a date, so cut where an earlier one would win against a later."""
-    start, erased, marked = 0, set[str](), set[str]()
-    for index, event in enumerate(events):
-        if isinstance(event, ItemEvent):
-            continue
-        user = str(event.user_id)
-        if user in erased or (user in marked and isinstance(event, RatingEvent)):
-            yield events[start:index]
-            start, erased, marked = index, set(), set()
-        if isinstance(event, FeedbackEvent):
-            marked.add(user)
-        elif isinstance(event, UserEvent) and event.erase:
-            erased.add(user)
-    yield events[start:]
 
 
 class Publisher:
@@ -109,14 +92,11 @@ class Publisher:
         await asyncio.gather(*(self._deliver(topic, share, number) for number, share in shares.items()))
 
     async def publish_events(self, events: Sequence[Event]) -> None:
-        """Publish so that each user's events take effect in the order given."""
-        for together in _without_lost_ties(events):
-            by_topic = defaultdict(list)
-            for topic, record in map(self.record_of, together):
-                by_topic[topic].append(record)
-            for topic in self.topics.inputs:  # Marks follow ratings, and erasures come last.
-                if topic in by_topic:
-                    await self.publish_by_key(topic, by_topic[topic])
+        by_topic = defaultdict(list)
+        for topic, record in map(self.record_of, events):
+            by_topic[topic].append(record)
+        for topic, records in by_topic.items():
+            await self.publish_by_key(topic, records)
 
     def record_of(self, event: Event) -> tuple[str, Record]:
         """The event's topic, and its record there."""

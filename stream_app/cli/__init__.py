@@ -5,6 +5,7 @@ Each command imports what it needs when it runs, so that `--help` and the small 
 
 import atexit
 import gc
+import logging
 import os
 import sys
 from collections.abc import Callable
@@ -74,6 +75,8 @@ def _before_any_command(
 def main() -> None:
     # Looking for pydantic's plugins, and a last garbage collection, are a quarter of a small command's time.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
+    # aiokafka would log ten lines a second of an outage that the command names once.
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
     atexit.register(gc.freeze)
     try:
         app(prog_name="stream-app")

@@ -20,6 +20,7 @@ from stream_app.messages import (
     Id,
     Problem,
     Request,
+    UserEvent,
     decode,
     id_text,
 )
@@ -82,33 +83,34 @@ class Api:
         body = await _read(http_request)
         require_loaded(self._worker)
         try:
-            records = await self._checked_records(body, decoder)
+            slices = await self._checked_slices(body, decoder)
         except InvalidMessage as error:
             raise Refusal(400, "invalid_event", str(error)) from None
-        for start in range(0, len(records), _EVENTS_PER_SLICE):
-            await self._worker.publish(topic, records[start : start + _EVENTS_PER_SLICE])
-        return json_response({"accepted": len(records)}, 202)
+        for records in filter(None, slices):
+            await self._worker.publish(topic, records)
+        return json_response({"accepted": sum(map(len, slices))}, 202)
 
-    async def _checked_records(self, body: bytes, decoder: EventDecoder) -> list[Record]:
+    async def _checked_slices(self, body: bytes, decoder: EventDecoder) -> list[list[Record]]:
         """Events go on as they came, so that a learn worker counts their unknown fields."""
+        is_array = body.lstrip().startswith(b"[")
         checker, unknown = ChangeBuilder(self._worker.scale), Counter[str]()
-
-        def checked(value: bytes) -> Record:
-            event = decoder.decode(value, unknown)
-            checker.add(event, now())
-            return key_of(event), value
-
-        if not body.lstrip().startswith(b"["):
-            return [checked(body)]
-        records: list[Record] = []
-        for index, element in enumerate(decode(body, _ARRAY)):
+        slices: list[list[Record]] = [[]]
+        erased: set[bytes] = set()
+        for index, value in enumerate(map(bytes, decode(body, _ARRAY)) if is_array else [body]):
             try:
-                records.append(checked(bytes(element)))
+                checker.add(event := decoder.decode(value, unknown), now())
             except InvalidMessage as error:
-                raise InvalidMessage(f"event at index {index}: {error}; nothing was published") from None
-            if len(records) % _EVENTS_PER_SLICE == 0:
+                place = f"event at index {index}: {error}; nothing was published"
+                raise InvalidMessage(place if is_array else str(error)) from None
+            # A slice is dated as one, so an erasure would take what its user sends next.
+            if (key := key_of(event)) in erased or len(slices[-1]) == _EVENTS_PER_SLICE:
+                slices.append([])
+                erased.clear()
                 await asyncio.sleep(0)
-        return records
+            slices[-1].append((key, value))
+            if isinstance(event, UserEvent) and event.erase:
+                erased.add(key)
+        return slices
 
 
 async def _read(request: web.Request) -> bytes:

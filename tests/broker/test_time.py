@@ -22,7 +22,7 @@ from stream_app.broker.reading import read_spans
 from stream_app.broker.topic_checks import TopicKeeper
 from stream_app.broker.topics import Topics
 from stream_app.local.worker import Worker
-from stream_app.messages import FeedbackEvent, RatingEvent, UserEvent
+from stream_app.messages import UserEvent
 from tests.broker.helpers import Admin, create_topics
 from tests.harness import eventually
 from tests.system.outside import Outsider
@@ -79,23 +79,6 @@ def test_what_follows_an_erasure_or_a_mark_is_dated_later(settings):
 
     times = {int(json.loads(each.value)["user_id"]): each.timestamp for each in uvloop.run(send())}
     assert [number for number in range(0, 800, 2) if times[number + 1] <= times[number]] == []
-
-
-async def test_in_one_call_too_what_follows_an_erasure_or_a_mark_is_dated_later(settings):
-    topics = await create_topics(settings)
-    events = [
-        UserEvent("ann", erase=True),
-        UserEvent("ann", ["History"]),
-        FeedbackEvent("ann", "dune", "unwanted"),
-        RatingEvent("ann", "dune", 5),
-        UserEvent("ann", erase=True, timestamp=1),
-    ]
-    async with Publisher(settings) as publisher:
-        await publisher.publish_events(events)
-    times = {record.value: record.timestamp for record in await all_records(settings, *topics.inputs)}
-    erasure, interests, mark, rating, last = (times[publisher.record_of(event)[1][1]] for event in events)
-    assert erasure < interests
-    assert erasure < mark < rating <= last
 
 
 def test_a_tick_is_never_short_and_holds_up_no_other_send(settings, monkeypatch):

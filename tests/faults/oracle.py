@@ -4,7 +4,6 @@ import msgspec
 
 from stream_app import Recommender
 from stream_app.changes import ChangeBuilder
-from stream_app.dating import now
 from stream_app.messages import ALGORITHMS, EVENT_TYPES, Request
 from stream_app.model.similarity import MEASURES, item_hash
 from stream_app.query import query_of
@@ -51,10 +50,10 @@ def check(system):
 
 def _changes_that_count(system):
     built, bad_events = ChangeBuilder(system.settings.scale), 0
-    for event in system.traffic.ledger:
+    for event in sorted(system.traffic.ledger, key=lambda event: (event.sent, event.partition, event.offset)):
         if event.counts:
             try:
-                built.add(msgspec.convert(event.value, EVENT_TYPES[event.topic]), now())
+                built.add(msgspec.convert(event.value, EVENT_TYPES[event.topic]), event.sent)
             except msgspec.ValidationError:
                 bad_events += 1
     return built.changes, bad_events

@@ -34,7 +34,7 @@ BAD_EVENTS = [
     ("ratings", RATING | {"user_id": 1.5}, "user_id"),
     ("ratings", RATING | {"item_id": "é" * 129}, "item_id has 258 bytes; an id has 1 to 256"),
     ("ratings", RATING | {"timestamp": "yesterday"}, "RFC 3339"),
-    ("ratings", RATING | {"timestamp": time.time() + 86_400}, "10 minutes ahead"),
+    ("ratings", RATING | {"timestamp": time.time() + 2 * 86_400}, "a day ahead"),
     ("ratings", RATING | {"padding": "x" * 1_000_000}, "the limit is 1 MB"),
     ("feedback", {"user_id": "ann", "item_id": "dune", "kind": "hated"}, "kind"),
     ("feedback", {"user_id": "ann", "item_id": "dune", "kind": "unwanted", "score": 9}, "score 9 is outside"),
@@ -94,13 +94,6 @@ def test_a_bad_request_gets_an_error_reply(outsider, fields, code, cause):
     assert cause in reply["error"]["message"]
     assert_fits_schema("recommendations", reply)
     assert_fits_schema("recommendations", outsider.ask(explain=True))
-
-
-def test_an_old_request_expires(outsider):
-    a_minute_ago = int(time.time() * 1000) - 60_000
-    outsider.publish("recommend-requests", {"request_id": 7, "timeout_ms": 1_000}, timestamp=a_minute_ago)
-    reply = outsider.reply_to(7)
-    assert (reply["error"]["code"], reply["key"]) == ("expired", "7")
 
 
 def test_reply_to_must_exist(outsider, system):

@@ -119,7 +119,7 @@ def test_a_body_that_is_no_message_is_refused(shop, path, body):
         ("ratings", rating("bad", rating=7), "rating 7 is outside the scale 0..5"),
         ("ratings", {"user_id": "bad", "item_id": "dune"}, "`rating`"),
         ("ratings", rating(""), "user_id"),
-        ("ratings", rating("bad", timestamp="2200-01-01T00:00:00Z"), "10 minutes"),
+        ("ratings", rating("bad", timestamp="2200-01-01T00:00:00Z"), "a day ahead"),
         ("feedback", {"user_id": "bad", "item_id": "dune", "kind": "hated"}, "hated"),
         ("items", {"item_id": "dune", "titel": "Dune"}, "needs title"),
         ("items", {"item_id": "dune", "categories": [">".join("x" * 17)]}, "16 levels"),
@@ -173,10 +173,9 @@ def test_a_body_past_the_limit_is_refused_compressed_or_not(shop):
     assert shop.post("/recommend", b"{} is not gzip", zipped).status == 400
 
 
-def test_an_event_that_its_date_would_take_past_the_limit_is_refused(shop):
-    answer = shop.post("/events/items", {"item_id": "long", "title": "x" * 999_965})
-    assert answer.error == (400, "invalid_event")
-    assert "1 MB" in answer.message
+def test_an_event_of_the_largest_size_is_taken(shop):
+    body = b'{"item_id":"long","available":false,"title":"%s"}'
+    assert shop.post("/events/items", body % (b"x" * (1_000_002 - len(body)))).status == 202
 
 
 def test_unknown_routes_and_methods_are_answered_in_json(shop, learner):
