@@ -15,8 +15,9 @@ from stream_app.agents.worker import Job, Worker
 from stream_app.broker.dead_letters import dead_letter, latest_dead_letters
 from stream_app.broker.feed import Batch, Feed
 from stream_app.broker.fetcher import Fetched
+from stream_app.broker.in_order import Written, publish_in_order
 from stream_app.broker.outbox import Outbox
-from stream_app.broker.publisher import Record
+from stream_app.broker.publisher import key_of
 from stream_app.errors import InvalidMessage, Unavailable
 from stream_app.messages import DeadLetter, ErrorReply, Problem, Reply, Request, decode, id_text
 from stream_app.model.model import Model
@@ -149,12 +150,12 @@ class ServeWorker(Worker):
         self._count_replies(time.monotonic() - started, 1, isinstance(reply, ErrorReply), fresh)
         return reply
 
-    async def publish(self, topic: str, records: Sequence[Record]) -> None:
+    async def publish(self, topic: str, events: Sequence[Written]) -> None:
         topic = f"{self.settings.namespace}.{topic}"
-        if len(records) == 1:
-            await self._outbox.send(topic, records[0])
+        if len(events) == 1:
+            await self._outbox.send(topic, (key_of(events[0][0]), events[0][1]))
         else:
-            await self.publisher.publish_by_key(topic, records)
+            await publish_in_order(self.publisher, topic, events)
 
     async def latest_dead_letters(self, limit: int) -> list[DeadLetter]:
         return await latest_dead_letters(self.cluster, limit)

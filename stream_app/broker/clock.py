@@ -3,7 +3,7 @@
 import asyncio
 import time
 
-_TICK = 0.001
+TICK = 0.001
 # Our own clock may run fast, though not by this much.
 _SLOWEST_PACE = 0.999
 
@@ -27,12 +27,12 @@ class BrokerClock:
 
 def next_tick() -> asyncio.Future[None]:
     """Done once a full millisecond has passed, so that a broker's clock shows a later time than now."""
-    loop, due = asyncio.get_running_loop(), time.monotonic() + _TICK
+    loop, due = asyncio.get_running_loop(), time.monotonic() + TICK / _SLOWEST_PACE
     passed = loop.create_future()
 
     def look() -> None:
         if time.monotonic() < due:  # uvloop's timers can fire early.
-            loop.call_later(_TICK, look)
+            loop.call_later(TICK, look)
         elif not passed.done():
             passed.set_result(None)
 

@@ -1,10 +1,11 @@
 """Sends the records of concurrent calls together."""
 
 import asyncio
+import time
 from collections import defaultdict
 from functools import partial
 
-from stream_app.broker.clock import next_tick
+from stream_app.broker.clock import TICK, next_tick
 from stream_app.broker.publisher import Publisher, Record
 from stream_app.errors import Unavailable
 
@@ -21,6 +22,9 @@ class Outbox:
         self._sent: dict[str, _Queue] = {}
         self._senders: dict[str, asyncio.Task[None]] = {}
         self._closed = False
+        # The keys of the ratings that were acknowledged last, and when.
+        self._raters: set[bytes | None] = set()
+        self._rated_at = 0.0
 
     def send(self, topic: str, record: Record) -> asyncio.Future[None]:
         """Done when `Publisher.publish` would return."""
@@ -43,7 +47,7 @@ class Outbox:
         while queue := self._queued.pop(topic, None):
             self._sent[topic] = queue
             try:
-                await self.publisher.deliver_by_key(topic, [record for record, _ in queue])
+                await self._deliver(topic, [record for record, _ in queue])
             except Exception as error:
                 _settle(queue, error)
             else:
@@ -53,6 +57,20 @@ class Outbox:
                 else:
                     _settle(queue)
         del self._senders[topic], self._sent[topic]
+
+    async def _deliver(self, topic: str, records: list[Record]) -> None:
+        """A user's ratings get a millisecond each, if they are sent one after another, and so an order."""
+        if topic != self.publisher.topics.ratings:
+            return await self.publisher.deliver_by_key(topic, records)
+        raters = {key for key, _ in records}
+        if time.monotonic() - self._rated_at > TICK:
+            self._raters.clear()
+        elif not raters.isdisjoint(self._raters):
+            await next_tick()
+            self._raters.clear()
+        await self.publisher.deliver_by_key(topic, records)
+        self._raters |= raters
+        self._rated_at = time.monotonic()
 
 
 def _settle_after(queue: _Queue, _: asyncio.Future[None]) -> None:

@@ -10,7 +10,7 @@ import msgspec
 from aiohttp import web
 from msgspec.json import Decoder
 
-from stream_app.broker.publisher import Record, key_of
+from stream_app.broker.in_order import Written
 from stream_app.changes import ChangeBuilder
 from stream_app.dating import now
 from stream_app.errors import InvalidMessage
@@ -20,7 +20,6 @@ from stream_app.messages import (
     Id,
     Problem,
     Request,
-    UserEvent,
     decode,
     id_text,
 )
@@ -28,7 +27,7 @@ from stream_app.unknown_fields import EventDecoder
 from stream_app.web.backend import ServeWorker, require_loaded
 from stream_app.web.responses import Refusal, json_response
 
-# A few milliseconds of checking or publishing, so that other requests are answered between the slices.
+# A few milliseconds of checking, so that other requests are answered between the slices.
 _EVENTS_PER_SLICE = 1000
 
 
@@ -83,34 +82,31 @@ class Api:
         body = await _read(http_request)
         require_loaded(self._worker)
         try:
-            slices = await self._checked_slices(body, decoder)
+            events = await self._checked_events(body, decoder)
         except InvalidMessage as error:
             raise Refusal(400, "invalid_event", str(error)) from None
-        for records in filter(None, slices):
-            await self._worker.publish(topic, records)
-        return json_response({"accepted": sum(map(len, slices))}, 202)
+        await self._worker.publish(topic, events)
+        return json_response({"accepted": len(events)}, 202)
 
-    async def _checked_slices(self, body: bytes, decoder: EventDecoder) -> list[list[Record]]:
-        """Events go on as they came, so that a learn worker counts their unknown fields."""
-        is_array = body.lstrip().startswith(b"[")
+    async def _checked_events(self, body: bytes, decoder: EventDecoder) -> list[Written]:
+        """Each keeps its own JSON, so that a learn worker counts its unknown fields."""
         checker, unknown = ChangeBuilder(self._worker.scale), Counter[str]()
-        slices: list[list[Record]] = [[]]
-        erased: set[bytes] = set()
-        for index, value in enumerate(map(bytes, decode(body, _ARRAY)) if is_array else [body]):
+
+        def checked(value: bytes) -> Written:
+            checker.add(event := decoder.decode(value, unknown), now())
+            return event, value
+
+        if not body.lstrip().startswith(b"["):
+            return [checked(body)]
+        events: list[Written] = []
+        for index, element in enumerate(decode(body, _ARRAY)):
             try:
-                checker.add(event := decoder.decode(value, unknown), now())
+                events.append(checked(bytes(element)))
             except InvalidMessage as error:
-                place = f"event at index {index}: {error}; nothing was published"
-                raise InvalidMessage(place if is_array else str(error)) from None
-            # A slice is dated as one, so an erasure would take what its user sends next.
-            if (key := key_of(event)) in erased or len(slices[-1]) == _EVENTS_PER_SLICE:
-                slices.append([])
-                erased.clear()
+                raise InvalidMessage(f"event at index {index}: {error}; nothing was published") from None
+            if len(events) % _EVENTS_PER_SLICE == 0:
                 await asyncio.sleep(0)
-            slices[-1].append((key, value))
-            if isinstance(event, UserEvent) and event.erase:
-                erased.add(key)
-        return slices
+        return events
 
 
 async def _read(request: web.Request) -> bytes:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 from stream_app.errors import StreamAppError, Unavailable
 
 if TYPE_CHECKING:
-    from stream_app.broker.publisher import Record
+    from stream_app.broker.in_order import Written
     from stream_app.messages import DeadLetter, ErrorReply, Reply, Request
     from stream_app.model.model import Model
     from stream_app.operations.status import Status
@@ -51,7 +51,7 @@ class ServeWorker(Worker, Protocol):
     async def recommend(self, request: Request) -> Reply | ErrorReply:
         """Check the request, wait for it to be fresh, answer it and count the reply."""
 
-    async def publish(self, topic: str, records: Sequence[Record]) -> None:
+    async def publish(self, topic: str, events: Sequence[Written]) -> None:
         """`topic` is without the namespace. Returns once Kafka has them all, or raises `Unavailable`."""
 
     async def latest_dead_letters(self, limit: int) -> list[DeadLetter]: ...

@@ -91,7 +91,7 @@ def test_a_tick_is_never_short_and_holds_up_no_other_send(settings, monkeypatch)
     async def erase_in_turn():
         assert min([await tick() for _ in range(100)]) >= 0.001
         topics = await create_topics(settings)
-        monkeypatch.setattr("stream_app.broker.clock._TICK", 60)
+        monkeypatch.setattr("stream_app.broker.clock.TICK", 60)
         async with Client(settings) as client, Cluster(settings) as cluster, asyncio.timeout(30):
             calls = []
             for count in (1, 2, 3):

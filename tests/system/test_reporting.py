@@ -146,3 +146,17 @@ def test_rows_never_mix_and_the_odd_worker_is_named(settings, workers):
     eventually(lambda: [f"pid {usual.pid}:" in each for each in status(settings).odd_workers] == [True])
     assert_rows_are_those_of(**other)
     assert Http(usual.url).metrics()["stream_app_odd_workers"] == 1
+
+
+def test_a_users_undated_ratings_keep_the_order_in_which_they_were_sent(system, module_workers):
+    shop, items = Http(module_workers.started[1].url), [f"item {number}" for number in range(1100)]
+    shop.publish(
+        "ratings", [{"user_id": "array", "item_id": item, "rating": 4, "timestamp": None} for item in items]
+    )
+    with BlockingClient(system) as client:
+        for item in items[-300:]:
+            client.rate("one by one", item, 4)
+    settle(system)
+    for user, count in (("array", 1000), ("one%20by%20one", 300)):
+        entries = shop.get(f"/console/history?user_id={user}").json["entries"]
+        assert [entry["item_id"] for entry in entries] == items[::-1][:count]
