@@ -1,5 +1,6 @@
 """The manual's examples run, and its tables and links are true."""
 
+import asyncio
 import json
 import os
 import re
@@ -14,6 +15,7 @@ from pydantic import BaseModel
 
 from stream_app import Settings
 from stream_app.local.worker import environment_of
+from stream_app.operations.backup import restore
 from stream_app.schemas import schemas
 
 ROOT = Path(__file__).parents[1]
@@ -55,6 +57,16 @@ def test_the_python_page(run):
         "True ['Ubik']\n",
         "ubik\n",
     ]
+
+
+def test_any_redis_client_gets_the_most_popular_items_while_no_worker_runs(settings):
+    asyncio.run(restore(settings, ROOT / "tests/formats/format-2/export"))
+    (program,) = blocks("docs/redis.md", "python")
+    program = program.replace("recs", settings.namespace).replace(
+        "Redis(", f"Redis.from_url({settings.redis.get_secret_value()!r}, "
+    )
+    printed = subprocess.check_output([sys.executable, "-c", program], text=True)
+    assert printed == "['dune', 'hyperion', 'foundation', 'solaris', 'emma', 'rebecca', 'ubik']\n"
 
 
 def test_movielens_from_download_to_a_list(run, shared_data, tmp_path):

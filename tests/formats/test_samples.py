@@ -28,6 +28,7 @@ from tests.system.stored import connect, contents, stored_popularity
 FORMATS = sorted(Path(__file__).parent.glob("format-*"))
 # The worked example, and then: flo rates dune, removes a rating of emma, marks rebecca unwanted with a score,
 # likes ubik and states an interest; persuasion is withdrawn; gus rates dune and is erased.
+# From format 2, that removal and ubik's title have each won a tie with a finer date.
 POPULARITY = {
     "dune": 20.5,
     "foundation": 13,
@@ -83,6 +84,7 @@ async def test_redis_opens_whole(settings, sample, tmp_path):
         await replica.load()
     assert replica.current.bookmarks[Partition("recs.feedback", 0)].offset == 2
     await assert_holds_the_sample(settings, sample, tmp_path)
+    assert {each.item_id: each.title for each in replica.current.model.history("flo", 9)}["ubik"] == "Ubik"
     # No learn worker has run, so these come from the stored rows.
     best = Ranker(replica.current.model, settings).rank(Query("ann", "urpa"))[0]
     assert (best.item_id, best.source, round(best.predicted_rating, 2)) == ("hyperion", "urpa", 4.46)
