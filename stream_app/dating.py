@@ -11,6 +11,7 @@
 
 import re
 import time
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from stream_app.errors import InvalidMessage
@@ -44,8 +45,8 @@ def date_of(timestamp: float | str | None, sent: int) -> int:
 
 def date_of_erasure(timestamp: float | str | None, sent: int) -> int:
     """The end of the broker's millisecond, unless a finer clock that agrees says where in it."""
-    if timestamp is not None:
-        stated = microseconds(timestamp)
+    with suppress(InvalidMessage):  # Not even a timestamp that cannot be read stops an erasure.
+        stated = microseconds(timestamp or 0)
         if stated % MILLISECOND and sent - _AGREEMENT <= stated <= _end_of_tick(sent):
             return max(stated, sent)
     return _end_of_tick(sent)

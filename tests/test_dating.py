@@ -63,7 +63,9 @@ def test_more_than_a_day_ahead_is_refused():
         date_of((SENT + DAY) / SECOND + 1, SENT)
 
 
-@pytest.mark.parametrize("timestamp", [None, 0, MARCH, MARCH - 30.123456, MARCH + 120, MARCH * 1000 + 499])
+@pytest.mark.parametrize(
+    "timestamp", [None, "", "soon", 20240131, 0, MARCH, MARCH - 30.123456, MARCH + 120, MARCH * 1000 + 499]
+)
 def test_an_erasure_is_dated_when_sent(timestamp):
     assert date_of_erasure(timestamp, SENT) == SENT + 999
 

@@ -54,7 +54,7 @@ class Replica:
     def __init__(self, settings: Settings, redis: Connection, outages: Outages, *, keeps_rows: bool) -> None:
         self._settings, self._redis, self._outages, self._keeps_rows = settings, redis, outages, keeps_rows
         self._scale = settings.scale
-        self._scale_source = ScaleSource.SETTINGS if settings.names_scale else ScaleSource.DEFAULT
+        self._has_opened = False
         self._changed = asyncio.Event()
         self._advanced = asyncio.Event()
         self.loading = True
@@ -94,8 +94,10 @@ class Replica:
 
     async def _load_once(self) -> Snapshot:
         # An emptied Redis gets back the scale that we were running with.
-        self._scale = await open_namespace(self._redis, self._scale, self._scale_source)
-        self._scale_source = ScaleSource.DEFAULT
+        is_named = self._settings.names_scale and self._scale == self._settings.scale
+        source = ScaleSource.SETTINGS if is_named else ScaleSource.DEFAULT
+        self._scale = await open_namespace(self._redis, self._scale, source, again=self._has_opened)
+        self._has_opened = True
         if not self._keeps_rows:
             await claim_rows(self._redis, self._settings)
         start = await read_overview(self._redis)

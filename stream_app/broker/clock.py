@@ -27,7 +27,7 @@ class BrokerClock:
 
 def next_tick() -> asyncio.Future[None]:
     """Done once a full millisecond has passed, so that a broker's clock shows a later time than now."""
-    loop, due = asyncio.get_running_loop(), time.monotonic() + TICK / _SLOWEST_PACE
+    loop, due = asyncio.get_running_loop(), time.monotonic() + TICK
     passed = loop.create_future()
 
     def look() -> None:

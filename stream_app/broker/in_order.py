@@ -28,9 +28,10 @@ async def publish_in_order(publisher: Publisher, topic: str, events: Sequence[Wr
             (key_of(event), _dated(value, start + place) if start and _needs_date(event, value) else value)
             for place, (event, value) in enumerate(group, 1)
         ]
-        await publisher.deliver_by_key(topic, records)
+        appended_at = await publisher.deliver_by_key(topic, records)
         await next_tick()
-        start = int(publisher.clock.milliseconds()) * MILLISECOND
+        if appended_at > 0:
+            start = max(start, appended_at * MILLISECOND) + MILLISECOND
 
 
 def _groups(events: Sequence[Written]) -> Iterator[Sequence[Written]]:

@@ -61,7 +61,8 @@ class Outbox:
     async def _deliver(self, topic: str, records: list[Record]) -> None:
         """A user's ratings get a millisecond each, if they are sent one after another, and so an order."""
         if topic != self.publisher.topics.ratings:
-            return await self.publisher.deliver_by_key(topic, records)
+            await self.publisher.deliver_by_key(topic, records)
+            return
         raters = {key for key, _ in records}
         if time.monotonic() - self._rated_at > TICK:
             self._raters.clear()

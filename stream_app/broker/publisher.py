@@ -81,15 +81,19 @@ class Publisher:
         if topic in self.topics.winning_ties:
             await next_tick()
 
-    async def deliver_by_key(self, topic: str, records: Sequence[Record]) -> None:
-        """`publish_by_key`, for a caller that waits for the broker's clock itself."""
+    async def deliver_by_key(self, topic: str, records: Sequence[Record]) -> int:
+        """`publish_by_key`, for a caller that waits for the broker's clock itself.
+
+        Returns the latest millisecond at which they were appended, or -1 if the topic does not say.
+        """
         count = await self.partition_count(topic)
         if count == 1 or len(records) == 1:
             return await self._deliver(topic, records, partition_of(records[0][0], count))
         shares = defaultdict(list)
         for record in records:
             shares[partition_of(record[0], count)].append(record)
-        await asyncio.gather(*(self._deliver(topic, share, number) for number, share in shares.items()))
+        deliveries = (self._deliver(topic, share, number) for number, share in shares.items())
+        return max(await asyncio.gather(*deliveries), default=-1)
 
     async def publish_events(self, events: Sequence[Event]) -> None:
         by_topic = defaultdict(list)
@@ -110,7 +114,7 @@ class Publisher:
         with kafka_errors(self._settings):
             return len(await self._producer.partitions_for(topic))
 
-    async def _deliver(self, topic: str, records: Iterable[Record], partition: int) -> None:
+    async def _deliver(self, topic: str, records: Iterable[Record], partition: int) -> int:
         # One call at a time keeps their order. And aiokafka gives up on a batch that waits behind another.
         async with self._locks[topic, partition]:
             now = time.time_ns() // 1_000_000
@@ -120,10 +124,9 @@ class Publisher:
                     await self._send(batch, topic, partition)
                     batch = self._producer.create_batch()
                     batch.append(timestamp=now, key=key, value=value)
-            if batch.record_count():
-                await self._send(batch, topic, partition)
+            return await self._send(batch, topic, partition) if batch.record_count() else -1
 
-    async def _send(self, batch: Any, topic: str, partition: int) -> None:
+    async def _send(self, batch: Any, topic: str, partition: int) -> int:
         # A topic that was made again may have fewer partitions than when this one was chosen.
         partition %= await self.partition_count(topic)
         with kafka_errors(self._settings, "Write"):
@@ -133,3 +136,4 @@ class Publisher:
             acknowledgement = await asyncio.shield(delivery)
         if acknowledgement.timestamp > 0:
             self.clock.saw(acknowledgement.timestamp)
+        return acknowledgement.timestamp

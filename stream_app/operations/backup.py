@@ -48,7 +48,7 @@ async def _export_format_1(redis: Connection, directory: Path, user_id: str | No
     if not scale:
         raise StreamAppError(f"Redis holds nothing in the namespace {redis.settings.namespace}")
     with ArchiveWriter(directory, Scale.parse(scale), {}) as archive:
-        async for changes in scan_format_1(redis, now()):
+        async for changes in scan_format_1(redis, int(changed_at or 1)):
             archive.write(changes)
         if await old_meta(redis, "changed_at") != [changed_at]:
             raise StreamAppError(

@@ -20,14 +20,20 @@ class ScaleSource(IntEnum):
     DEFAULT, EXPORT, SETTINGS = range(3)
 
 
-async def open_namespace(redis: Connection, scale: Scale, source: ScaleSource = ScaleSource.DEFAULT) -> Scale:
-    """Bring the namespace to this release's format, and return its scale. Only a default may be overruled."""
+async def open_namespace(
+    redis: Connection, scale: Scale, source: ScaleSource = ScaleSource.DEFAULT, *, again: bool = False
+) -> Scale:
+    """Bring the namespace to this release's format, and return its scale.
+
+    That is `scale`, unless it is only a default or a running worker opens the namespace `again`.
+    """
+    insist = bool(source) and not again
     await _refuse_eviction(redis)
     await upgrade(redis)
-    stored_format, stored_text = await redis.run("open", [], FORMAT, str(scale), int(source))
+    stored_format, stored_text = await redis.run("open", [], FORMAT, str(scale), int(source), int(insist))
     check_format(redis, int(stored_format))
     stored = Scale.parse(stored_text.decode())
-    if source and stored != scale:
+    if insist and stored != scale:
         raise StreamAppError(
             f"the scale {scale} differs from {stored}, which this namespace's ratings or workers have fixed. "
             "Use that scale, or another STREAM_APP_NAMESPACE."

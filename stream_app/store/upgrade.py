@@ -62,11 +62,11 @@ async def upgrade(redis: Connection) -> None:
         renamed = [name for pair in zip(_unchanged(old), _unchanged(new), strict=True) for name in pair]
         await redis.run("begin_upgrade", [old.meta, *renamed], FORMAT)
 
-    started, scale = await redis.call("HMGET", new.meta, "upgrading", "scale")
-    if started:
+    last_change, scale = await redis.call("HMGET", new.meta, "upgrading", "scale")
+    if last_change:
         log.info("Upgrading Redis from format 1 to format %d.", FORMAT)
         await redis.call("UNLINK", old.log, old.popularity)
-        async for changes in scan_format_1(redis, int(started)):
+        async for changes in scan_format_1(redis, int(last_change)):
             if not await store_changes(redis, changes, Scale.parse(scale.decode())):
                 raise Unavailable(f"Redis at {redis.address} changed during its upgrade.", "Redis")
             if user_ids := set(changes.opinions.user_ids):
@@ -87,23 +87,29 @@ def _unchanged(keys: Keys) -> list[str]:
     return [keys.bookmarks, *map(keys.rows, _MEASURES), *map(keys.row_positions, _MEASURES)]
 
 
-async def scan_format_1(redis: Connection, now: int) -> AsyncIterator[Changes]:
-    """All that format 1 holds, erasures first. What it let be dated ahead of the clock is dated `now`."""
+async def scan_format_1(redis: Connection, last_change: int) -> AsyncIterator[Changes]:
+    """All that format 1 holds, erasures first.
+
+    It let events be dated ahead of the clock. They go back to its last change, so that an erasure which is
+    still waiting in Kafka takes them.
+    """
     keys = old_keys(redis)
     async for erasures in scan_erasures(redis, keys):
         for erasure in erasures:
-            erasure.time = min(erasure.time, now - 1)
+            erasure.time = min(erasure.time, last_change - 1)
         yield Changes(Opinions(), erasures=erasures)
     for field in _FIELDS:
         async for stored in scan_hash(redis, keys.facts(field)):
             stamps = np.frombuffer(b"".join(cell[: _STAMP.itemsize] for cell in stored.values()), _STAMP)
             facts = [
                 Fact(subject_id.decode(), field, time, msgspec.json.decode(cell[_STAMP.itemsize :]), sent)
-                for (subject_id, cell), time, sent in zip(stored.items(), *_times(stamps, now), strict=True)
+                for (subject_id, cell), time, sent in zip(
+                    stored.items(), *_times(stamps, last_change), strict=True
+                )
             ]
             yield Changes(Opinions(), facts)
     async for user_ids, item_ids, entries in scan_opinions(redis, keys, _OPINION):
-        times, sent = _times(entries, now)
+        times, sent = _times(entries, last_change)
         opinions = Opinions(
             user_ids, item_ids, times, entries["kind"].tolist(), entries["value"].tolist(), sent
         )
@@ -112,6 +118,8 @@ async def scan_format_1(redis: Connection, now: int) -> AsyncIterator[Changes]:
         yield Changes(opinions)
 
 
-def _times(stamps: np.ndarray, now: int) -> tuple[list[int], list[int]]:
+def _times(stamps: np.ndarray, last_change: int) -> tuple[list[int], list[int]]:
     sent = (stamps["sent"] + (stamps["sent_high"].astype(np.int64) << 32)) * MILLISECOND
-    return np.minimum(stamps["time"].astype(np.int64), now).tolist(), np.minimum(sent, now).tolist()
+    return np.minimum(stamps["time"].astype(np.int64), last_change).tolist(), np.minimum(
+        sent, last_change
+    ).tolist()

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import shutil
+import struct
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from stream_app import StreamAppError
 from stream_app.agents.replica import Replica
 from stream_app.bookmark import Partition
 from stream_app.changes import user_hash
+from stream_app.messages import UserEvent
 from stream_app.operations.backup import export, restore
 from stream_app.operations.scale import current_scale
 from stream_app.outages import Outages
@@ -23,6 +25,9 @@ from stream_app.ranking.ranker import Ranker
 from stream_app.scale import Scale
 from stream_app.store.connection import Connection
 from stream_app.store.opening import open_namespace
+from stream_app.store.writing import store_changes
+from tests.records import Record
+from tests.reference import changes_of
 from tests.system.stored import connect, contents, stored_popularity
 
 FORMATS = sorted(Path(__file__).parent.glob("format-*"))
@@ -104,6 +109,20 @@ async def test_format_1_is_exported_as_it_stands_and_other_commands_say_what_to_
     with pytest.raises(StreamAppError, match=r"holds format 1\. Start a worker"):
         await current_scale(settings)
     assert contents(settings) == before
+
+
+async def test_an_erasure_that_waited_through_the_upgrade_takes_what_was_dated_ahead(settings):
+    fill_redis(settings, FORMATS[0])
+    with connect(settings) as store:
+        stored_at = int(store.hget(f"{settings.namespace}:meta", "changed_at"))
+        ahead = struct.pack("<d6xBd", stored_at + 120_000_000, 0, 5)
+        store.hset(f"{settings.namespace}:opinions:hal", "memoir", ahead)
+    async with Connection(settings) as redis:
+        await open_namespace(redis, Scale())
+        assert "memoir" in stored_popularity(settings)
+        erasure = Record(UserEvent("hal", erase=True), stored_at + 30_000_000)
+        await store_changes(redis, changes_of([erasure], Scale()), Scale())
+    assert "memoir" not in stored_popularity(settings)
 
 
 class Killed(Exception):

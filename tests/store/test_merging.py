@@ -177,6 +177,18 @@ async def test_an_export_changes_a_default_scale_but_not_a_workers(redis, settin
             assert (await read_overview(target)).scale == (Scale(0, 10) if source else Scale())
 
 
+async def test_a_workers_scale_is_as_firm_after_redis_was_emptied(redis, settings, tmp_path):
+    await store(redis, Record(RatingEvent("ann", "dune", 5), now()))
+    await export(settings, tmp_path)
+    other = settings.changed(namespace=f"{settings.namespace}other")
+    async with Connection(other) as target:
+        replica = await loaded(other.changed(scale="0..10"), target)
+        await target.call("DEL", key(other, "meta"), key(other, "log"))
+        await replica.load()
+    with pytest.raises(StreamAppError, match=r"0\.\.5 differs from 0\.\.10"):
+        await restore(other, tmp_path)
+
+
 async def test_an_older_export_does_not_undo_a_correction(redis, settings, tmp_path):
     for day, rating in (("monday", 2), ("tuesday", 4)):
         events = RatingEvent("ann", "dune", rating, 0), ItemEvent("dune", day, ["SF"], True, 0)
