@@ -16,8 +16,6 @@ MAX_LEVELS = 16
 MAX_DEPTH = 1_000
 MAX_ITEM_IDS = 10_000
 
-ALGORITHMS = ("blend", "popcs", "urpa", "popular", "trending", "similar")
-
 # JSON Schema counts characters, not bytes. These match text with too many of those that take 2, 3 or 4.
 _TOO_MANY_BYTES = "|".join(
     f"^(?:[{narrow}]*[^{narrow}]){{{MAX_ID_BYTES // size + 1}}}"
@@ -110,12 +108,11 @@ EVENT_TYPES: dict[str, type[Event]] = {
 }
 
 
-class Request(Struct, omit_defaults=True, forbid_unknown_fields=True):
-    """A request for a list."""
+class Query(Struct, omit_defaults=True, forbid_unknown_fields=True):
+    """What a list is asked for with. Every interface takes these fields, and `query_of` checks them."""
 
-    request_id: Id
     user_id: Id | None = None
-    algorithm: Annotated[str, Meta(extra_json_schema={"enum": list(ALGORITHMS)})] = "blend"
+    algorithm: str = "blend"
     n: Annotated[int, Meta(ge=1, le=MAX_DEPTH)] = 10
     offset: Annotated[int, Meta(ge=0, le=MAX_DEPTH)] = 0
     seed_items: Ids | None = None
@@ -124,6 +121,12 @@ class Request(Struct, omit_defaults=True, forbid_unknown_fields=True):
     exclude: Ids | None = None
     candidates: Ids | None = None
     explain: bool = False
+
+
+class Request(Query, kw_only=True):
+    """A request for a list."""
+
+    request_id: Id
     timeout_ms: Annotated[float, Meta(ge=0)] | None = None
     reply_to: str | None = None
 
@@ -158,7 +161,7 @@ class Reply(Struct, gc=False):
 
 
 class Problem(Struct):
-    code: Literal["invalid_request", "expired", "bad_reply_to", "reply_too_large"]
+    code: Literal["invalid_request", "expired", "bad_reply_to", "reply_too_large", "ranking_failed"]
     message: str
 
 
@@ -195,7 +198,7 @@ def decode(value: bytes | None, decoder: msgspec.json.Decoder[Message]) -> Messa
         raise InvalidMessage("the JSON is nested too deeply") from None
 
 
-def build(fields: dict[str, Any], message_type: type[Message]) -> Message:
+def build(fields: Any, message_type: type[Message]) -> Message:
     """Make a message from Python values, held to the same types as JSON is."""
     try:
         return msgspec.convert(msgspec.to_builtins(fields, enc_hook=_from_numpy), message_type)

@@ -1,46 +1,52 @@
-"""A request, checked and in the one form that ranking reads."""
+"""Checking a request, and bringing it into the one form that ranking reads."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
-from msgspec import Struct
+from msgspec.structs import fields, replace
 
+from stream_app.algorithms import ALGORITHMS
 from stream_app.errors import InvalidMessage
-from stream_app.messages import ALGORITHMS, MAX_DEPTH, Path, Request, category_paths, id_text
-
-
-class Query(Struct, gc=False):
-    user_id: str | None = None
-    algorithm: str = "blend"
-    n: int = 10
-    offset: int = 0
-    seed_items: Sequence[str] = ()
-    interests: Sequence[Path] = ()
-    categories: Sequence[Path] = ()
-    exclude: Sequence[str] = ()
-    candidates: Sequence[str] | None = None
-    explain: bool = False
-
-
-def query_of(request: Request, algorithms: Sequence[str] = ALGORITHMS) -> Query:
-    if request.algorithm not in algorithms:
-        raise InvalidMessage(f"algorithm {request.algorithm!r:.50} is not one of {', '.join(algorithms)}")
-    if request.n + request.offset > MAX_DEPTH:
-        raise InvalidMessage(f"n + offset is {request.n + request.offset:,}; the limit is {MAX_DEPTH:,}")
-    if request.algorithm == "similar" and not request.seed_items:
-        raise InvalidMessage("the algorithm similar needs seed_items")
-    return Query(
-        None if request.user_id is None else id_text(request.user_id, "user_id"),
-        request.algorithm,
-        request.n,
-        request.offset,
-        _ids(request.seed_items, "an id in seed_items") if request.seed_items else (),
-        category_paths(request.interests, "interests") if request.interests else (),
-        category_paths(request.categories, "categories") if request.categories else (),
-        _ids(request.exclude, "an id in exclude") if request.exclude else (),
-        None if request.candidates is None else _ids(request.candidates, "an id in candidates"),
-        request.explain,
-    )
+from stream_app.messages import MAX_DEPTH, Id, Ids, Paths, Query, category_paths, id_text
+from stream_app.plugins import Algorithm
 
 
 def _ids(ids: Sequence[str | int], field: str) -> list[str]:
-    return [id_text(each, field) for each in ids]
+    return [id_text(each, f"an id in {field}") for each in ids]
+
+
+# A field's type says how it is read, so a new field needs only its line in `Query`.
+_READERS: list[tuple[Any, Callable[[Any, str], Any]]] = [
+    (Id | None, id_text),
+    (Ids | None, _ids),
+    (Paths | None, category_paths),
+]
+_READ_FIELDS = [
+    (field.name, read) for field in fields(Query) for kind, read in _READERS if field.type == kind
+]
+
+
+def query_of(request: Query, algorithms: Mapping[str, Algorithm] | None = ALGORITHMS) -> Query:
+    """A checked copy, whose ids are text and whose category paths are tuples of levels.
+
+    `algorithms` are those on offer. A client cannot know a worker's plug-ins, and passes None.
+    """
+    check_query(request, algorithms)
+    query = replace(request)
+    for name, read in _READ_FIELDS:
+        if (value := getattr(request, name)) is not None:
+            setattr(query, name, read(value, name))
+    return query
+
+
+def check_query(query: Query, algorithms: Mapping[str, Algorithm] | None) -> None:
+    """The rules that a field's type cannot say."""
+    algorithm = (algorithms or ALGORITHMS).get(query.algorithm)
+    if algorithms and not algorithm:
+        raise InvalidMessage(f"algorithm {query.algorithm!r:.50} is not one of {', '.join(algorithms)}")
+    if query.n < 1 or query.offset < 0:
+        raise InvalidMessage("n must be at least 1, and offset at least 0")
+    if query.n + query.offset > MAX_DEPTH:
+        raise InvalidMessage(f"n + offset is {query.n + query.offset:,}; the limit is {MAX_DEPTH:,}")
+    if algorithm and algorithm.from_seeds and not query.seed_items:
+        raise InvalidMessage(f"the algorithm {algorithm.name} needs seed_items")

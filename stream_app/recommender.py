@@ -1,24 +1,30 @@
 """The whole recommender in one process, with no Kafka and no Redis."""
 
-from threading import Lock
-from typing import Any, Unpack
+import signal
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from threading import Lock, current_thread, main_thread
+from typing import Any, TypeVar, cast
 
 import numpy as np
-from msgspec.structs import replace
 
-from stream_app import messages
 from stream_app.changes import ChangeBuilder, Changes
 from stream_app.dating import CallClock
-from stream_app.messages import Event, Recommendation, Reply, Request, build, id_text
+from stream_app.errors import StreamAppError
+from stream_app.messages import Event, Query, Recommendation, Reply, build
 from stream_app.model.model import Model
-from stream_app.model.similarity import MEASURES, PAPER, SHARDS
+from stream_app.model.similarity import MEASURES, SHARDS
 from stream_app.overrides import with_overrides
-from stream_app.query import Query, query_of
-from stream_app.ranking.ranker import Ranker
+from stream_app.query import query_of
+from stream_app.ranking.algorithms import blend
+from stream_app.ranking.batch import Batch
+from stream_app.ranking.ranker import Outcome, Ranker
 from stream_app.ranking.settings import RankingSettings
-from stream_app.verbs import RequestFields, Verbs
+from stream_app.verbs import Verbs
 
-ALGORITHMS = (*messages.ALGORITHMS, PAPER)
+Result = TypeVar("Result")
+# Long jobs go in steps of this many requests or rows, between which Ctrl-C and other threads get in.
+_STEP = 512
 
 
 class Recommender(Verbs[None, Reply]):
@@ -38,43 +44,88 @@ class Recommender(Verbs[None, Reply]):
         self.settings = with_overrides(settings or RankingSettings(), overrides)
         self.model = Model(self.settings)
         for measure in self.model.measures.values():
-            measure.stale.own(self.model, range(SHARDS))
-        self.ranker = Ranker(self.model, self.settings)
+            measure.stale.own(range(SHARDS))
+        self.ranker = Ranker(self.model, self.settings, in_process=True)
         self._clock = CallClock()
         self._lock = Lock()
 
-    def recommend(self, user_id: str | int | None = None, **fields: Unpack[RequestFields]) -> Reply:
-        if fields or type(user_id) is not str:
-            query = query_of(build({"request_id": "", "user_id": user_id, **fields}, Request), ALGORITHMS)
-        else:
-            query = Query(id_text(user_id, "user_id"))
-        return Reply("", query.user_id, query.algorithm, True, self.rank(query))
+    def recommend(self, user_id: str | int | None = None, **fields: Any) -> Reply:
+        return self.recommend_many([{"user_id": user_id, **fields}])[0]
+
+    def recommend_many(
+        self, requests: Iterable[str | int | Mapping[str, Any] | None], **fields: Any
+    ) -> list[Reply]:
+        """A reply for each request, several times faster than one by one.
+
+        A request is a user's id, or a mapping of its own fields, which go before the common `fields`.
+        """
+        asked = [
+            fields | (dict(each) if isinstance(each, Mapping) else {"user_id": each}) for each in requests
+        ]
+        queries = [query_of(build(each, Query), self.ranker.algorithms) for each in asked]
+        return [
+            Reply("", cast(str | None, query.user_id), query.algorithm, True, items)
+            for query, items in zip(queries, self.rank_many(queries), strict=True)
+        ]
 
     def apply(self, changes: Changes) -> None:
         """Learn many checked events at once."""
-        with self._lock:
-            self.model.apply(changes)
+        self._alone(partial(self.model.apply, changes))
 
     def rank(self, query: Query, exact: bool = True) -> list[Recommendation]:
         """Without `exact`, rows are read as they stand, as in a worker whose rows lag."""
-        with self._lock:
-            self.ranker.refreshes_rows = exact
-            return self.ranker.rank(query)
+        return self.rank_many([query], exact)[0]
+
+    def rank_many(self, queries: list[Query], exact: bool = True) -> list[list[Recommendation]]:
+        """Raises the first error of any query."""
+
+        def rank(some: list[Query]) -> list[Outcome]:
+            self.ranker.context.refreshes_rows = exact
+            return self.ranker.rank_many(some)
+
+        lists = []
+        for start in range(0, len(queries), _STEP):
+            for outcome in self._alone(partial(rank, queries[start : start + _STEP])):
+                if isinstance(outcome, StreamAppError):
+                    raise outcome
+                lists.append(outcome)
+        return lists
 
     def refresh_rows(self, *measures: str) -> None:
         """Recompute every stale row now, rather than when a list reads it."""
-        with self._lock:
-            for name in measures or MEASURES:
-                self.model.measures[name].refresh_all(self.model)
+        items = np.arange(len(self.model.state.items.ids))
+        for name in measures or MEASURES:
+            for start in range(0, len(items), _STEP):
+                self._alone(partial(self.model.measures[name].refresh, items[start : start + _STEP]))
 
-    def signals(self, query: Query) -> tuple[list[str], np.ndarray, str]:
-        """The blend's items, a row of its signals for each, and "active" or "away" for the weights."""
-        with self._lock:
-            self.ranker.refreshes_rows = True
-            return self.ranker.signals(replace(query, algorithm="blend"))
+    def signals(self, query: Query) -> tuple[list[str], dict[str, np.ndarray], str]:
+        """The blend's first `n` items, each signal's values for them, and "active" or "away" for the weights."""
+
+        def read() -> tuple[list[str], dict[str, np.ndarray], str]:
+            self.ranker.context.refreshes_rows = True
+            return blend.signals_of_list(Batch(self.ranker.context, [query]))
+
+        return self._alone(read)
 
     def _send(self, event: Event) -> None:
-        builder = ChangeBuilder(self.settings.scale)
-        with self._lock:
+        def learn() -> None:
+            builder = ChangeBuilder(self.settings.scale)
             builder.add(event, self._clock.now())
             self.model.apply(builder.changes)
+
+        self._alone(learn)
+
+    def _alone(self, work: Callable[[], Result]) -> Result:
+        """Use the model with no other thread in it, and with Ctrl-C held back until it is whole again."""
+        with self._lock:
+            handler = signal.getsignal(signal.SIGINT)
+            if current_thread() is not main_thread() or not callable(handler):
+                return work()
+            held: list[Any] = []
+            signal.signal(signal.SIGINT, lambda *arguments: held.append(arguments))
+            try:
+                return work()
+            finally:
+                signal.signal(signal.SIGINT, handler)
+                if held:
+                    handler(*held[0])

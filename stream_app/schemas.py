@@ -1,16 +1,19 @@
-"""A JSON Schema for each topic, made from the wire types: `python -m stream_app.schemas DIRECTORY`."""
+"""A JSON Schema for each topic, made from the wire types: `python -m stream_app.schemas DIRECTORY [PLUG-IN ...]`."""
 
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from stream_app.algorithms import ALGORITHMS
 from stream_app.messages import EVENT_TYPES, DeadLetter, ErrorReply, Reply, Request
+from stream_app.plugins import Registry
 from stream_app.unknown_fields import SAYS_DELETED, SAYS_UNAVAILABLE, TAKES_BACK
 
 
-def schemas() -> dict[str, dict[str, Any]]:
+def schemas(plugins: Iterable[str] = ()) -> dict[str, dict[str, Any]]:
     """By the topic's name without the namespace."""
     messages: dict[str, list[type]] = {
         **{topic: [message] for topic, message in EVENT_TYPES.items()},
@@ -29,8 +32,13 @@ def schemas() -> dict[str, dict[str, Any]]:
     made["items"]["anyOf"] = [{"required": [field]} for field in ("title", "categories", "available")]
     made["users"]["anyOf"] = [{"required": ["interests"]}, _has("erase", const=True)]
     made["feedback"]["anyOf"] = [_has("kind", const="unwanted"), {"properties": {"score": {"type": "null"}}}]
+    registry = Registry(dict(ALGORITHMS))
+    registry.load(plugins)
+    made["recommend-requests"]["$defs"]["Request"]["properties"]["algorithm"]["enum"] = list(
+        registry.algorithms
+    )
     made["recommend-requests"] |= {
-        "if": _has("algorithm", const="similar"),
+        "if": _has("algorithm", enum=[name for name, each in registry.algorithms.items() if each.from_seeds]),
         "then": _has("seed_items", type="array", minItems=1),
     }
     for topic, message in EVENT_TYPES.items():
@@ -54,7 +62,7 @@ def _never(values: dict[str, list[Any]]) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    for name, schema in schemas().items():
+    for name, schema in schemas(sys.argv[2:]).items():
         Path(sys.argv[1], f"{name}.json").write_bytes(
             msgspec.json.format(msgspec.json.encode(schema)) + b"\n"
         )

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any, Generic, TypedDict, TypeVar, Unpack
+from typing import Any, Generic, TypeVar
 
 from msgspec import UNSET, UnsetType
 
@@ -15,18 +15,6 @@ When = datetime | str | float | None
 PathList = Sequence[str | Sequence[str]]
 
 
-class RequestFields(TypedDict, total=False):
-    algorithm: str
-    n: int
-    offset: int
-    seed_items: Sequence[str | int] | None
-    interests: PathList | None
-    categories: PathList | None
-    exclude: Sequence[str | int] | None
-    candidates: Sequence[str | int] | None
-    explain: bool
-
-
 class Verbs(ABC, Generic[Done, Answer]):
     """Bad arguments raise `InvalidMessage`. An event without a `timestamp` is dated when sent."""
 
@@ -34,8 +22,8 @@ class Verbs(ABC, Generic[Done, Answer]):
     def _send(self, event: Event) -> Done: ...
 
     @abstractmethod
-    def recommend(self, user_id: str | int | None = None, **fields: Unpack[RequestFields]) -> Answer:
-        """A list for a user or, without one, for a visitor. The fields are those of a request."""
+    def recommend(self, user_id: str | int | None = None, **fields: Any) -> Answer:
+        """A list for a user or, without one, for a visitor. The fields are those of a `Query`."""
 
     def rate(
         self, user_id: str | int, item_id: str | int, rating: float | None, *, timestamp: When = None

@@ -12,19 +12,19 @@ from math import ceil, floor, hypot, log, log2, log10, sqrt
 import pytest
 from hypothesis import strategies as st
 
+from stream_app.algorithms import ALGORITHMS
 from stream_app.changes import ChangeBuilder, user_hash
 from stream_app.dating import SECOND
 from stream_app.messages import (
-    ALGORITHMS,
     FeedbackEvent,
     ItemEvent,
+    Query,
     RatingEvent,
     Recommendation,
     UserEvent,
     category_paths,
 )
 from stream_app.model.similarity import item_hash
-from stream_app.query import Query
 from tests.books import CATEGORIES, RATINGS
 from tests.records import as_record, standing_values
 
@@ -214,14 +214,14 @@ class _Viewer:
     def __init__(self, state, query):
         self.state, self.query, self.settings = state, query, state.settings
         user, window = query.user_id, state.settings.max_history
-        seed_ids = [item for item in dict.fromkeys(reversed(query.seed_items)) if item in state.known]
+        seed_ids = [item for item in dict.fromkeys(reversed(query.seed_items or ())) if item in state.known]
         seeds = [Opinion("", item, "seed", state.high) for item in seed_ids]
         own = [each for each in state.opinions if each.user == user and each.item not in seed_ids]
         self.hidden = {each.item for each in seeds + own}
         self.tastes = [each for each in seeds + own if each.role in TASTES][:window]
         self.scores = [each for each in seeds + own if each.role in SCORES][:window]
         self.marks = [each for each in own if each.role == "unwanted"][:window]
-        self.interests = {*query.interests, *state.paths("interests", user)}
+        self.interests = {*(query.interests or ()), *state.paths("interests", user)}
         if query.algorithm == "similar":
             self.tastes, self.interests = seeds[:window], set()
         self.mean = state.mean(user)
@@ -234,7 +234,7 @@ class _Viewer:
 
     def whole_list(self):
         query = self.query
-        eligible = self.listed - self.hidden - set(query.exclude)
+        eligible = self.listed - self.hidden - set(query.exclude or ())
         if query.candidates is not None:
             eligible &= set(query.candidates)
         if query.categories:
@@ -259,11 +259,13 @@ class _Viewer:
             for item in self.order(scores)
         ]
 
-    def pull(self, opinion):
+    def affinity(self, opinion):
         return max(0, self.state.liking(opinion) - 0.25)
 
     def user_vector(self, tastes, decay=1):
-        rated = [(self.pull(each) * decay**age, self.vectors[each.item]) for age, each in enumerate(tastes)]
+        rated = [
+            (self.affinity(each) * decay**age, self.vectors[each.item]) for age, each in enumerate(tastes)
+        ]
         return unit(summed(rated + [(1, concepts([path])) for path in self.interests]))
 
     def severity(self, opinion):
@@ -375,7 +377,7 @@ class _Viewer:
             own_count = min(len(state.raters(own.item, TASTES)), self.settings.max_raters)
             for item, (weight, _) in state.row("together", own.item).items():
                 counts = (own_count + 1) * (len(state.raters(item, TASTES)) + 1)
-                sums[item] += self.pull(own) * decay**age * weight / sqrt(counts)
+                sums[item] += self.affinity(own) * decay**age * weight / sqrt(counts)
         top = max((sums[item] for item in self.listed - self.hidden), default=0)
         return {
             item: log(1 + ratio(sums[item], top) / self.settings.blend.near_floor) for item in self.listed
@@ -388,7 +390,7 @@ class _Viewer:
         }
         titles = Counter(word for each in words.values() for word in each)
         overlap = sum(
-            self.pull(own) * blend.just_now_decay**age / sqrt(titles[word])
+            self.affinity(own) * blend.just_now_decay**age / sqrt(titles[word])
             for age, own in enumerate(self.tastes[: min(blend.recent, blend.recent_titles)])
             for word in words[own.item] & words[item]
             if titles[word] <= blend.common_word
@@ -464,6 +466,7 @@ def assert_same_rows(got, expected):
 
 
 def assert_same_list(got, reference, query):
+    """The reference ranks every item. So does the blend, while they all fit on its first shortlist."""
     whole = reference.whole_list(query)
     expected, by_id = whole[query.offset : query.offset + query.n], {each.item_id: each for each in whole}
     got_ids, context = [each.item_id for each in got], f"{query}\ngot {got}\nexpected {expected}"
@@ -527,7 +530,7 @@ def random_query(random, algorithms=ALGORITHMS, users=USERS, items=ITEMS):
     def some(options, most):
         return random.choices(options, k=random.randint(1, most)) if random.random() < 0.2 else []
 
-    algorithm, items, paths = random.choice(algorithms), [*items, "unheard of"], [*PATHS, "Cookery"]
+    algorithm, items, paths = random.choice(list(algorithms)), [*items, "unheard of"], [*PATHS, "Cookery"]
     return Query(
         user_id=random.choice([*users, *users, None, "stranger"]),
         algorithm=algorithm,

@@ -8,7 +8,7 @@ import pytest
 
 from stream_app import InvalidMessage, Recommender, Settings, StreamAppError
 from stream_app import recommender as module
-from stream_app.query import Query
+from stream_app.messages import Query
 from tests.ranking.shop import ids, shop
 
 
@@ -88,7 +88,7 @@ for turn in range(300):
     if model.keeps_rows:
         ranker.rank(random_query(random))
         model.put_rows("urpa", Rows([turn], [bytes(16)]))
-        browsing.top_categories(model, 3)
+        browsing.top_categories(model.state, 3)
     else:
         model.meet([turn])
         model.stale.own(range(turn % SHARDS))

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable
 from contextlib import AsyncExitStack, asynccontextmanager
-from typing import Any, Self, Unpack
+from typing import Any, Self
 
 import msgspec
 
@@ -17,7 +17,7 @@ from stream_app.messages import Event, Reply, Request, build, check_size
 from stream_app.query import query_of
 from stream_app.scale import WIDEST_SCALE
 from stream_app.settings import Settings
-from stream_app.verbs import RequestFields, Verbs
+from stream_app.verbs import Verbs
 
 CLOSED = "The client was closed before the call had ended."
 
@@ -87,7 +87,7 @@ class Client(Verbs[Awaitable[None], Awaitable[Reply]]):
         outbox = self._outbox or await self._open_outbox()
         await outbox.send(*outbox.publisher.record_of(event))
 
-    async def recommend(self, user_id: str | int | None = None, **fields: Unpack[RequestFields]) -> Reply:
+    async def recommend(self, user_id: str | int | None = None, **fields: Any) -> Reply:
         request = build({"request_id": 0, "user_id": user_id, **fields}, Request)
         query = query_of(request)
         outbox = self._outbox or await self._open_outbox()

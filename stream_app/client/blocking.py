@@ -5,13 +5,13 @@ import os
 import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import CancelledError
-from typing import Any, Self, TypeVar, Unpack
+from typing import Any, Self, TypeVar
 
 from stream_app.client.asynchronous import CLOSED, Client
 from stream_app.errors import Unavailable
 from stream_app.messages import Event, Reply
 from stream_app.settings import Settings
-from stream_app.verbs import RequestFields, Verbs
+from stream_app.verbs import Verbs
 
 Result = TypeVar("Result")
 
@@ -48,7 +48,7 @@ class BlockingClient(Verbs[None, Reply]):
     def _send(self, event: Event) -> None:
         self._run(lambda client: client._send(event))
 
-    def recommend(self, user_id: str | int | None = None, **fields: Unpack[RequestFields]) -> Reply:
+    def recommend(self, user_id: str | int | None = None, **fields: Any) -> Reply:
         return self._run(lambda client: client.recommend(user_id, **fields))
 
     def _run(self, call: Callable[[Client], Coroutine[Any, Any, Result]]) -> Result:

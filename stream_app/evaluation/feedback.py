@@ -5,11 +5,11 @@ from contextlib import contextmanager
 
 from stream_app.changes import UNDO, UNWANTED, Changes, Opinions
 from stream_app.evaluation.dataset import Dataset
-from stream_app.evaluation.lists import PREDICTORS, Lists
+from stream_app.evaluation.lists import Lists
 from stream_app.evaluation.metrics import Figures, Means, hit_places
 from stream_app.evaluation.progress import OnProgress, reporting
 from stream_app.evaluation.split import Split, TestedUser
-from stream_app.query import Query
+from stream_app.messages import Query
 
 NEAREST = 10
 STAGES = ("first", "hidden", "revised")
@@ -48,7 +48,7 @@ class _Marker:
         self._time += 1
         marks = Opinions()
         for item_id in item_ids:
-            marks.append(user_id, item_id, self._time, kind, float("nan"))
+            marks.append(user_id, item_id, self._time, kind, float("nan"), self._time)
         self._recommender.apply(Changes(marks))
 
 
@@ -93,6 +93,6 @@ class _Trial:
 
     def _nearest(self, item_id: str) -> list[str]:
         """An item's neighbours, by the kind of similarity that the algorithm itself goes by."""
-        algorithm = "urpa" if self._algorithm in PREDICTORS else "similar"
-        listed = self._lists.rank(Query(None, algorithm, NEAREST, seed_items=[item_id]))
+        algorithm = "urpa" if self._lists.predicts(self._algorithm) else "similar"
+        listed = self._lists.rank(Query(algorithm=algorithm, n=NEAREST, seed_items=[item_id]))
         return [item.item_id for item in listed if item.source == algorithm]

@@ -1,7 +1,7 @@
 """The holdout protocol, with the papers' own measures: precision, recall and the error of predictions."""
 
 from stream_app.evaluation.dataset import Dataset
-from stream_app.evaluation.lists import PREDICTORS, Lists
+from stream_app.evaluation.lists import Lists
 from stream_app.evaluation.metrics import Figures, Scorecard, group_of
 from stream_app.evaluation.progress import OnProgress, reporting
 from stream_app.evaluation.split import Split, TestedUser
@@ -30,7 +30,7 @@ def _measure(lists: Lists, algorithm: str, user: TestedUser, card: Scorecard) ->
         means.add("precision", hits / lists.n)
         means.add("recall", hits / len(user.relevant))
         means.add("filled", sum(item.source != algorithm for item in listed), len(listed))
-    if algorithm in PREDICTORS:
+    if lists.predicts(algorithm):
         errors = lists.errors(algorithm, user.user_id, user.held_out)
         means.add("mae", sum(errors), len(errors))
         means.add("predicted", len(errors), len(user.held_out))

@@ -12,7 +12,6 @@ from stream_app.evaluation.replay import replay
 from stream_app.evaluation.report import Report
 from stream_app.messages import MAX_DEPTH
 from stream_app.ranking.settings import RankingSettings
-from stream_app.recommender import ALGORITHMS
 
 PROTOCOLS = {"replay": replay, "holdout": holdout, "feedback": feedback}
 
@@ -28,12 +27,8 @@ def evaluate(
     on_progress: OnProgress | None = None,
 ) -> Report:
     """Measure lists of `n` items, from all algorithms unless some are named, on the data set's scale."""
-    algorithms = list(dict.fromkeys(algorithms or ALGORITHMS))
     if protocol not in PROTOCOLS:
         raise StreamAppError(f"the protocol {protocol!r:.50} is not one of {', '.join(PROTOCOLS)}")
-    for algorithm in algorithms:
-        if algorithm not in ALGORITHMS:
-            raise StreamAppError(f"the algorithm {algorithm!r:.50} is not one of {', '.join(ALGORITHMS)}")
     if not 1 <= n <= MAX_DEPTH:
         raise StreamAppError(f"n is {n:,}; a list has 1 to {MAX_DEPTH:,} items")
     lists = Lists(data, settings or RankingSettings(), algorithms, n)

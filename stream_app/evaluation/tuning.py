@@ -13,9 +13,10 @@ from stream_app.evaluation.progress import OnProgress, reporting
 from stream_app.evaluation.replay import Question, play
 from stream_app.evaluation.softmax import fit_weights
 from stream_app.evaluation.timeline import Timeline
-from stream_app.query import Query
+from stream_app.messages import Query
 from stream_app.ranking.ranker import Ranker
-from stream_app.ranking.settings import SIGNALS, RankingSettings
+from stream_app.ranking.scoring import weight_of
+from stream_app.ranking.settings import ACTIVITIES, RankingSettings
 
 FIT_FROM = 0.5
 MAX_FIT_QUESTIONS = 10_000
@@ -23,7 +24,6 @@ FIT_LIST_LENGTH = 200
 CHECKED_LIST_LENGTH = 10
 # A lead of fewer standard errors than this may well be luck.
 CLEAR_LEAD = 2
-MOODS = ("active", "away")
 
 # Each signal's weight, for a user who is rating now and for one who is not.
 Weights = dict[str, dict[str, float]]
@@ -45,8 +45,12 @@ class Tuning(Struct):
 
     def toml(self) -> str:
         lines = [f"# {self.verdict}"]
-        for mood, weights in self.weights.items():
-            lines += ["", f"[blend.{mood}]", *(f"{signal} = {weight}" for signal, weight in weights.items())]
+        for activity, weights in self.weights.items():
+            lines += [
+                "",
+                f"[blend.{activity}]",
+                *(f"{signal} = {weight}" for signal, weight in weights.items()),
+            ]
         return "\n".join(lines) + "\n"
 
 
@@ -71,7 +75,13 @@ def tune(
     lists = Lists(data, settings or RankingSettings(), ["blend"], CHECKED_LIST_LENGTH)
     questions = reporting(play(timeline, rows, lists.recommender), len(rows), on_progress)
 
-    present: Weights = lists.recommender.settings.blend.model_dump(include=set(MOODS))
+    context = lists.recommender.ranker.context
+    present = {
+        activity: {
+            name: weight_of(context, signal, activity) for name, signal in context.registry.signals.items()
+        }
+        for activity in ACTIVITIES
+    }
     fitted = _fit(lists, islice(questions, len(fit_rows)), present)
     present_hits, fitted_hits = _race(lists, questions, fitted).T
 
@@ -91,17 +101,19 @@ def tune(
 
 def _fit(lists: Lists, questions: Iterable[Question], start: Weights) -> Weights:
     """Only questions whose answer is in a long list count: no weights would bring the others to the top."""
-    terms: dict[str, list[np.ndarray]] = {mood: [] for mood in MOODS}
-    chosen: dict[str, list[int]] = {mood: [] for mood in MOODS}
+    terms: dict[str, list[np.ndarray]] = {activity: [] for activity in ACTIVITIES}
+    chosen: dict[str, list[int]] = {activity: [] for activity in ACTIVITIES}
     for question in questions:
-        item_ids, matrix, mood = lists.recommender.signals(Query(question.user_id, n=FIT_LIST_LENGTH))
+        item_ids, values, activity = lists.recommender.signals(
+            Query(user_id=question.user_id, n=FIT_LIST_LENGTH)
+        )
         if question.item_id in item_ids:
-            terms[mood].append(matrix)
-            chosen[mood].append(item_ids.index(question.item_id))
+            terms[activity].append(np.column_stack([values[name] for name in start[activity]]))
+            chosen[activity].append(item_ids.index(question.item_id))
     fitted = {}
-    for mood in MOODS:
-        weights = fit_weights(terms[mood], chosen[mood], np.array([start[mood][each] for each in SIGNALS]))
-        fitted[mood] = dict(zip(SIGNALS, weights.round(2).tolist(), strict=True))
+    for activity in ACTIVITIES:
+        weights = fit_weights(terms[activity], chosen[activity], np.array(list(start[activity].values())))
+        fitted[activity] = dict(zip(start[activity], weights.round(2).tolist(), strict=True))
     return fitted
 
 
@@ -110,7 +122,7 @@ def _race(lists: Lists, questions: Iterable[Question], fitted: Weights) -> np.nd
     rival = Ranker(lists.recommender.model, with_weights(lists.recommender.settings, fitted))
     hits = []
     for question in questions:
-        query = Query(question.user_id, n=lists.n)
+        query = Query(user_id=question.user_id, n=lists.n)
         # In this order, since the first brings up to date the rows that both read.
         both = lists.rank(query), rival.rank(query)
         hits.append([any(item.item_id == question.item_id for item in listed) for listed in both])

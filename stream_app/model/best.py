@@ -1,85 +1,59 @@
-"""Keeps the best few of many scored items. Ties go to the more popular item, and then by the item's hash."""
+"""Choosing the best few of many scored items. Ties go to the more popular item, and then by its hash."""
 
 import numpy as np
 
-from stream_app.model.compiler import first, inline, inner
-from stream_app.model.native import Native, column, record
+from stream_app.model.compiling import helper
+
+_MOST_BUCKETS = 1024
 
 
-class Best(Native):
-    """A heap with its worst entry on top. Nothing that scores below `bar` can enter."""
+@helper
+def best_places(
+    items: np.ndarray, scores: np.ndarray, limit: int, sums: np.ndarray, hashes: np.ndarray
+) -> np.ndarray:
+    """The places of the `limit` highest scores, best first. A score of −∞ is never chosen.
 
-    entries: np.ndarray = column(record(score="f8", popularity="f8", hash="i8", item="i8"))
-    count: int
-    limit: int
-    bar: float
-
-    def __init__(self, most: int) -> None:
-        super().__init__()
-        # The cell past the limit holds an entry while its place is found.
-        self.reserve(most + 1, "entries")
-
-
-@inline
-def restart(best: Best, limit: int) -> None:
-    best.count = 0
-    best.limit = limit
-    best.bar = -np.inf
-
-
-@inline
-def could_enter(best: Best, score: float, popularity: float) -> bool:
-    if score != best.bar or best.count < best.limit:
-        return score >= best.bar
-    return popularity >= best.entries[0].popularity
+    With no `sums` of the items, ties go by the hash alone.
+    """
+    contenders = _contenders(scores, limit)
+    # An insertion sort, in place. It has little to do, as the contenders are nearly in order.
+    count = 0
+    for place in contenders:
+        score, item, rank = scores[place], items[place], count
+        while rank > 0 and score >= scores[contenders[rank - 1]]:
+            if score == scores[contenders[rank - 1]]:
+                rival = items[contenders[rank - 1]]
+                lead = sums[item].popularity - sums[rival].popularity if len(sums) else 0
+                if lead < 0 or (lead == 0 and hashes[item] > hashes[rival]):
+                    break
+            contenders[rank] = contenders[rank - 1]
+            rank -= 1
+        contenders[rank] = place
+        count = min(count + 1, limit)
+    return contenders[:count]
 
 
-@inline
-def _is_worse(one: np.record, other: np.record) -> bool:
-    if one.score != other.score:
-        return one.score < other.score
-    if one.popularity != other.popularity:
-        return one.popularity < other.popularity
-    return one.hash > other.hash
-
-
-@inner
-def offer(best: Best, item: int, score: float, popularity: float, item_hash: int) -> None:
-    entries = best.entries
-    new = entries[best.limit]
-    new.score, new.popularity, new.hash, new.item = score, popularity, item_hash, item
-    if best.count < best.limit:
-        place = best.count
-        best.count += 1
-        while place > 0 and _is_worse(new, entries[(place - 1) >> 1]):
-            entries[place] = entries[(place - 1) >> 1]
-            place = (place - 1) >> 1
-        entries[place] = new
-    elif _is_worse(entries[0], new):
-        _replace_top(entries, best.count, new)
-    if best.count == best.limit:
-        best.bar = entries[0].score
-
-
-@inline
-def _replace_top(entries: np.ndarray, count: int, new: np.record) -> None:
-    place, child = 0, 1
-    while child < count:
-        if child + 1 < count:
-            child += _is_worse(entries[child + 1], entries[child])
-        if not _is_worse(entries[child], new):
-            break
-        entries[place] = entries[child]
-        place, child = child, 2 * child + 1
-    entries[place] = new
-
-
-@inner
-def in_order(best: Best) -> np.ndarray:
-    """The entries, best first. The heap must be restarted before it is used again."""
-    entries = best.entries
-    for last in range(best.count - 1, 0, -1):
-        entries[best.limit] = entries[last]
-        entries[last] = entries[0]
-        _replace_top(entries, last, entries[best.limit])
-    return first(entries, best.count)
+@helper
+def _contenders(scores: np.ndarray, limit: int) -> np.ndarray:
+    """A bucket sort, which stops after the bucket in which it reaches the limit."""
+    highest, lowest = -np.inf, np.inf
+    for score in scores:
+        highest = score if score > highest else highest
+        lowest = score if -np.inf < score < lowest else lowest
+    buckets = min(len(scores), _MOST_BUCKETS)
+    per_score = (buckets - 1) / max(highest - lowest, 1e-300)
+    starts = np.zeros(buckets + 1, np.int64)
+    for score in scores:
+        if score > -np.inf:
+            starts[np.uint32((highest - score) * per_score)] += 1
+    taken = count = 0
+    while taken < buckets and count < limit:
+        starts[taken], count = count, count + starts[taken]
+        taken += 1
+    contenders = np.empty(count, np.int64)
+    for place in range(len(scores)):
+        if scores[place] > -np.inf and (highest - scores[place]) * per_score < taken:
+            bucket = np.uint32((highest - scores[place]) * per_score)
+            contenders[starts[bucket]] = place
+            starts[bucket] += 1
+    return contenders

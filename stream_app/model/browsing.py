@@ -1,19 +1,13 @@
 """Looking things up in a model, for people rather than for lists."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 from msgspec import Struct
 
 from stream_app.changes import LIKED, MARK_KINDS, SEEN
-from stream_app.model.compiler import compiled
-from stream_app.model.lists import cells
-from stream_app.model.shelves import Shelves
-from stream_app.model.timelines import RATED, ROLE, kind_of, time_of
-
-if TYPE_CHECKING:
-    from stream_app.model.model import Model
+from stream_app.model.state import State
+from stream_app.model.timelines import ANY_ROLE, IS_RATED, KIND_SHIFT, TIME_SHIFT
 
 _SLICE = 1000
 _MARK_NAMES = {kind: name for name, kind in MARK_KINDS.items()}
@@ -35,37 +29,38 @@ class ItemEntry(Struct):
     categories: list[str]
 
 
-def history(model: "Model", user_id: str, limit: int) -> list[HistoryEntry]:
+def history(state: State, user_id: str, limit: int) -> list[HistoryEntry]:
     """A user's ratings and marks that are in force, newest first."""
-    if user_id not in model.users.slots:
+    if user_id not in state.users.slots:
         return []
-    entries = model.histories.read(model.users.slots[user_id])
-    kinds = kind_of.py_func(entries["stamp"])
-    standing = (entries["stamp"] & ROLE != 0) | (kinds == LIKED) | (kinds == SEEN)
-    entries = entries[standing]
+    entries = state.histories.of(state.users.slots[user_id])
+    entries = entries[entries["stamp"].argsort()[::-1]]
     newest: dict[int, HistoryEntry] = {}
-    for stamp, item, value in entries[entries["stamp"].argsort()[::-1]].tolist():
+    for stamp, item, value in entries[["stamp", "other", "value"]].tolist():
+        kind = stamp >> KIND_SHIFT & 7
+        if not (stamp & ANY_ROLE or kind in (LIKED, SEEN)):
+            continue
         if item not in newest and len(newest) < limit:
-            time = time_of.py_func(stamp)
-            newest[item] = HistoryEntry(model.items.ids[item], model.items.titles[item], None, None, time)
-        if item in newest and stamp & RATED:
-            newest[item].rating = value / model.units.per_point
+            title = state.catalogue.titles[item]
+            newest[item] = HistoryEntry(state.items.ids[item], title, None, None, stamp >> TIME_SHIFT)
+        if item in newest and stamp & IS_RATED:
+            newest[item].rating = value / state.units.per_point
         elif item in newest and newest[item].mark in (None, "seen"):
-            newest[item].mark = _MARK_NAMES[kind_of.py_func(stamp)]
+            newest[item].mark = _MARK_NAMES[kind]
     return list(newest.values())
 
 
-def interests(model: "Model", user_id: str) -> list[str]:
-    return [" > ".join(path) for path in model.users.interests_of(model.users.slots.get(user_id, -1))]
+def interests(state: State, user_id: str) -> list[str]:
+    return [" > ".join(path) for path in state.users.interests_of(state.users.slots.get(user_id, -1))]
 
 
-def scan_users(model: "Model", text: str) -> Iterator[list[str]]:
+def scan_users(state: State, text: str) -> Iterator[list[str]]:
     """The users whose id holds the text, an exact match first.
 
     They come in slices of bounded work, some of them empty. The model may change between slices.
     """
-    ids, folded = model.users.ids, text.casefold()
-    if text in model.users.slots:
+    ids, folded = state.users.ids, text.casefold()
+    if text in state.users.slots:
         yield [text]
     for start in range(0, len(ids), _SLICE):
         yield [
@@ -75,38 +70,29 @@ def scan_users(model: "Model", text: str) -> Iterator[list[str]]:
         ]
 
 
-def scan_items(model: "Model", text: str) -> Iterator[list[ItemEntry]]:
+def scan_items(state: State, text: str) -> Iterator[list[ItemEntry]]:
     """The known items whose id or title holds the text, in slices: an exact id, then by popularity."""
-    items, folded, known = model.items, text.casefold(), model.items.known_slots()
-    exact = items.slots.get(text, -1)
+    items, folded, known = state.items, text.casefold(), state.items.known_slots()
+    exact, titles = items.slots.get(text, -1), state.catalogue.titles
     if exact in known:
-        yield [_item_entry(model, exact)]
+        yield [_item_entry(state, exact)]
     by_popularity = known[(-items.sums["popularity"][known]).argsort()]
     for start in range(0, len(known), _SLICE):
         yield [
-            _item_entry(model, slot)
+            _item_entry(state, slot)
             for slot in by_popularity[start : start + _SLICE].tolist()
-            if slot != exact and folded in f"{items.ids[slot]}\n{items.titles[slot] or ''}".casefold()
+            if slot != exact and folded in f"{items.ids[slot]}\n{titles[slot] or ''}".casefold()
         ]
 
 
-def top_categories(model: "Model", limit: int) -> list[str]:
+def top_categories(state: State, limit: int) -> list[str]:
     """The categories with the most items under them."""
-    shelves = model.items.shelves
-    nodes = np.zeros(len(shelves.node_paths), np.int64)
-    _count_items_under(shelves, nodes)
-    largest = (-nodes).argsort(kind="stable")[:limit].tolist()
-    return [" > ".join(shelves.node_paths[node]) for node in largest if nodes[node]]
+    concepts = state.catalogue.concepts
+    sizes = concepts.postings.heads["length"]
+    largest = np.argsort(-sizes, kind="stable")[:limit].tolist()
+    return [" > ".join(concepts.terms[node]) for node in largest if sizes[node]]
 
 
-def _item_entry(model: "Model", slot: int) -> ItemEntry:
-    items = model.items
-    paths = items.shelves.paths[items.shelves.of_item[slot]]
-    return ItemEntry(items.ids[slot], items.titles[slot], [" > ".join(path) for path in paths])
-
-
-@compiled
-def _count_items_under(shelves: Shelves, nodes: np.ndarray) -> None:
-    for shelf in range(shelves.count):
-        for concept in cells(shelves.concepts, shelf):
-            nodes[concept.node] += shelves.items.heads[shelf].length
+def _item_entry(state: State, slot: int) -> ItemEntry:
+    categories = [" > ".join(path) for path in state.catalogue.categories[slot]]
+    return ItemEntry(state.items.ids[slot], state.catalogue.titles[slot], categories)

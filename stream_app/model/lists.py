@@ -1,134 +1,108 @@
-"""Many growing arrays, one for each owner, which compiled loops can lengthen."""
-
-import ctypes
+"""Many growing lists, one for each owner, in one array."""
 
 import numpy as np
 
-from stream_app.model.compiler import CACHE_LINE, array_at, compiled, first, inline, inner, prefetch, realloc
-from stream_app.model.native import Native, column, record
+from stream_app.model.arrays import grown, record, starts_of
+from stream_app.model.compiling import compiled, helper
 
-HEAD = {"address": "i8", "length": "i4", "capacity": "i4"}
-
-_free = ctypes.CDLL(None).free
-_free.argtypes = [ctypes.c_void_p]
+HEAD_FIELDS = {"start": "i8", "length": "i4", "capacity": "i4"}
+_HEAD = record(**HEAD_FIELDS)
 
 
-class Lists(Native):
-    """The cells come from the C allocator. A subclass gives their type by declaring `like`."""
+class Lists:
+    """An owner's list is `cells[head.start : head.start + head.length]`.
 
-    heads: np.ndarray = column(record(**HEAD))
-    like: np.ndarray = column("u4")
+    A list that outgrows its capacity moves to the free end of `cells`. When that is used up, all of them are
+    packed into a new array. Spare room stays under a fifth of what is in use.
+    """
 
-    def read(self, owner: int) -> np.ndarray:
-        """A copy of an owner's cells."""
-        address, length, *_ = self.heads.item(owner)
-        return np.frombuffer(ctypes.string_at(address, length * self.like.itemsize), self.like.dtype)
+    def __init__(self, cell: np.dtype, head: np.dtype = _HEAD) -> None:
+        self.heads = np.zeros(0, head)
+        self.cells = np.zeros(0, cell)
+        self._free_from = 0
 
-    def __del__(self, free: ctypes._CFuncPtr = _free) -> None:  # type: ignore[name-defined]
-        addresses = self.heads["address"]
-        for address in addresses[addresses != 0].tolist():
-            free(address)
+    def fit(self, owners: int) -> None:
+        self.heads = grown(self.heads, owners)
 
+    def of(self, owner: int) -> np.ndarray:
+        head = self.heads[owner]
+        return self.cells[head.start : head.start + head.length]
 
-@inline
-def cells(lists: Lists, owner: int) -> np.ndarray:
-    """An owner's cells, valid until the list is next lengthened."""
-    head = lists.heads[owner]
-    return array_at(head.address, head.length, lists.like)
+    def gather(self, owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The lengths of the owners' lists, and their cells end to end."""
+        lengths = self.heads["length"][owners].astype(np.int64)
+        starts = starts_of(lengths)
+        cells = np.empty(starts[-1], self.cells.dtype)
+        _copy_runs(_words(self.cells), self.heads["start"][owners], lengths, _words(cells), starts)
+        return lengths, cells
 
+    def assign(self, owners: np.ndarray, lengths: np.ndarray, cells: np.ndarray) -> None:
+        """Replace the owners' lists with consecutive runs of `cells`. No owner may come twice."""
+        self.heads["length"][owners] = 0
+        self.reserve(owners, lengths)
+        self.heads["length"][owners] = lengths
+        _copy_runs(
+            _words(cells), starts_of(lengths), lengths, _words(self.cells), self.heads["start"][owners]
+        )
 
-@inline
-def fetch(lists: Lists, owner: int) -> None:
-    """Start to bring a list into the processor's cache."""
-    head = lists.heads[owner]
-    for offset in range(0, head.length * lists.like.itemsize, CACHE_LINE):
-        prefetch(head.address + offset)
+    def reserve(self, owners: np.ndarray, counts: np.ndarray) -> None:
+        """Make room for so many more cells in each owner's list. An owner may come more than once."""
+        self._free_from = _move_outgrown(self.heads, _words(self.cells), self._free_from, owners, counts)
+        if self._free_from < 0:
+            self._repack(np.bincount(owners, counts, len(self.heads)).astype(np.int64))
 
-
-@inner
-def set_capacity(lists: Lists, owner: int, capacity: int) -> None:
-    head = lists.heads[owner]
-    address = realloc(head.address, max(1, capacity * lists.like.itemsize))
-    if address == 0:
-        raise MemoryError
-    head.address = address
-    head.capacity = capacity
-
-
-@inline
-def append(lists: Lists, owner: int) -> int:
-    """Add a cell for the caller to fill, and return its place."""
-    head = lists.heads[owner]
-    if head.length == head.capacity:
-        # Growing by only a sixteenth keeps the unused share of memory near 3%.
-        set_capacity(lists, owner, head.length + head.length // 16 + 2)
-    head.length += 1
-    return head.length - 1
-
-
-@inline
-def new_cell(lists: Lists, owner: int) -> np.record:
-    place = append(lists, owner)
-    return cells(lists, owner)[place]
+    def _repack(self, coming: np.ndarray) -> None:
+        lengths = self.heads["length"].astype(np.int64)
+        capacities = lengths + coming + (lengths + coming + 8) // 16
+        starts = starts_of(capacities)
+        cells = np.empty(starts[-1] + starts[-1] // 8 + len(lengths), self.cells.dtype)
+        _copy_runs(_words(self.cells), self.heads["start"].copy(), lengths, _words(cells), starts)
+        self.heads["start"], self.heads["capacity"] = starts[:-1], capacities
+        self.cells, self._free_from = cells, int(starts[-1])
 
 
-@inner
-def push(lists: Lists, owner: int, number: int) -> None:
-    place = append(lists, owner)
-    cells(lists, owner)[place] = number
+def _words(cells: np.ndarray) -> np.ndarray:
+    """Cells as rows of 32-bit words, so that one compiled loop can copy any type of them."""
+    return np.ndarray((len(cells), cells.itemsize // 4), np.uint32, cells)
 
 
-@inner
-def remove(lists: Lists, owner: int, number: int) -> None:
-    """Take out a number that the list holds once. The last one takes its place."""
-    numbers, place = cells(lists, owner), 0
-    while numbers[place] != number:
-        place += 1
-    numbers[place] = numbers[len(numbers) - 1]
-    lists.heads[owner].length -= 1
+@helper
+def cells_of(heads: np.ndarray, cells: np.ndarray, owner: int) -> np.ndarray:
+    return cells[heads[owner].start : heads[owner].start + heads[owner].length]
+
+
+@helper
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    source_words, target_words = source.ravel(), target.ravel()
+    for word in range(len(source_words)):
+        target_words[word] = source_words[word]
 
 
 @compiled
-def assign(lists: Lists, owners: np.ndarray, lengths: np.ndarray, values: np.ndarray) -> None:
-    """Replace the owners' lists with consecutive runs of `values`."""
-    start = 0
+def _copy_runs(
+    source: np.ndarray, starts: np.ndarray, lengths: np.ndarray, target: np.ndarray, target_starts: np.ndarray
+) -> None:
+    for run in range(len(lengths)):
+        _copy(source[starts[run] : starts[run] + lengths[run]], target[target_starts[run] :])
+
+
+@compiled
+def _move_outgrown(
+    heads: np.ndarray, cells: np.ndarray, free_from: int, owners: np.ndarray, counts: np.ndarray
+) -> int:
+    """Returns where the free end now starts, or −1 if it was too short."""
     for index in range(len(owners)):
-        head = lists.heads[owners[index]]
-        head.length = lengths[index]
+        heads[owners[index]].length += counts[index]
+    for owner in owners:
+        head = heads[owner]
         if head.length > head.capacity:
-            set_capacity(lists, owners[index], head.length)
-        target = cells(lists, owners[index])
-        for place in range(head.length):
-            target[place] = values[start + place]
-        start += head.length
-
-
-class SlotSet(Native):
-    """A set of small integers that is quick to fill, to walk and to empty."""
-
-    slots: np.ndarray = column("i4")
-    holds: np.ndarray = column("?")
-    count: int
-
-    def fit(self, size: int) -> None:
-        # One spare cell, since `include` writes before it knows whether the slot is new.
-        self.reserve(size + 1, "slots", "holds")
-
-
-@inline
-def include(chosen: SlotSet, slot: int) -> None:
-    chosen.slots[chosen.count] = slot
-    chosen.count += not chosen.holds[slot]
-    chosen.holds[slot] = True
-
-
-@inline
-def members(chosen: SlotSet) -> np.ndarray:
-    return first(chosen.slots, chosen.count)
-
-
-@inner
-def empty(chosen: SlotSet) -> None:
-    for slot in members(chosen):
-        chosen.holds[slot] = False
-    chosen.count = 0
+            capacity = head.length + head.capacity // 4
+            if free_from + capacity > len(cells):
+                free_from = -1
+                break
+            _copy(cells[head.start : head.start + head.capacity], cells[free_from:])
+            head.start, head.capacity = free_from, capacity
+            free_from += capacity
+    for index in range(len(owners)):
+        heads[owners[index]].length -= counts[index]
+    return free_from

@@ -7,17 +7,18 @@ import numpy as np
 from stream_app.changes import Erasure, Fact, user_hash
 from stream_app.dating import last_moment
 from stream_app.messages import Path
-from stream_app.model.native import Native, column, record
+from stream_app.model.arrays import grown
+from stream_app.model.counting import USER_SUMS
 
 
-class Users(Native):
-    """`total` sums the ratings in force. An erasure drops what is dated before `kept_from`."""
-
-    hashes: np.ndarray = column("i8")
-    sums: np.ndarray = column(record(total="i8", kept_from="i8", rated="i4", scores="i4", opinions="i4"))
+class Users:
+    """A user's slot is their index in every array."""
 
     def __init__(self) -> None:
-        super().__init__()
+        self.hashes = np.zeros(0, np.int64)
+        self.sums = np.zeros(0, USER_SUMS)
+        # An erasure drops what is dated before this.
+        self.kept_from = np.zeros(0, np.int64)
         self.slots: dict[str, int] = {}
         self.ids: list[str | None] = []
         self.interests: dict[int, tuple[int, list[Path]]] = {}
@@ -26,7 +27,7 @@ class Users(Native):
         self._erasure_times: dict[str, int] = {}
         self._free_slots: list[int] = []
 
-    def meet(self, user_ids: list[str]) -> None:
+    def add(self, user_ids: list[str]) -> None:
         """Give a slot to each id that has none."""
         for user_id in filterfalse(self.slots.__contains__, user_ids):
             self.slot_of(user_id)
@@ -42,7 +43,9 @@ class Users(Native):
             slot = len(self.ids)
             self.ids.append(user_id)
             if slot == len(self.hashes):
-                self.reserve(slot + 1, "hashes", "sums")
+                self.hashes = grown(self.hashes, slot + 64)
+                self.sums = grown(self.sums, len(self.hashes))
+                self.kept_from = grown(self.kept_from, len(self.hashes))
         self.slots[user_id] = slot
         digest = user_hash(user_id)
         self.hashes[slot] = _short(digest)
@@ -56,7 +59,7 @@ class Users(Native):
     def describe(self, fact: Fact) -> None:
         slot = self.slot_of(fact.subject_id)
         held_time = self.interests.get(slot, (0,))[0]
-        if fact.time >= self.sums[slot]["kept_from"] and last_moment(fact.time) >= held_time:
+        if fact.time >= self.kept_from[slot] and last_moment(fact.time) >= held_time:
             self.interests[slot] = max(fact.time, held_time), [tuple(path) for path in fact.value]
 
     def erase(self, erasures: list[Erasure]) -> list[int]:
@@ -74,11 +77,11 @@ class Users(Native):
     def release(self, slot: int) -> None:
         del self.slots[self.ids[slot] or ""]
         self.ids[slot] = None
-        self.hashes[slot] = self.sums[slot] = 0
+        self.hashes[slot] = self.sums[slot] = self.kept_from[slot] = 0
         self._free_slots.append(slot)
 
     def _keep_after(self, slot: int, time: int) -> None:
-        self.sums[slot]["kept_from"] = time + 1
+        self.kept_from[slot] = time + 1
         self.erased.add(slot)
         if slot in self.interests and self.interests[slot][0] <= time:
             del self.interests[slot]

@@ -1,60 +1,56 @@
-"""`popular` and `trending`: the same order for everyone."""
+"""Items in an order that is the same for everyone."""
 
 import numpy as np
 
-from stream_app.model.best import could_enter
-from stream_app.model.compiler import compiled, inline, inner
-from stream_app.model.lists import cells
-from stream_app.model.masks import pop_lowest
-from stream_app.model.trends import SHORT
-from stream_app.ranking.filters import is_eligible, open_in
-from stream_app.ranking.listing import Listing, end_round, propose, start_round
-from stream_app.ranking.standings import AISLE, Standing, aisle_count, stocked_shelves
+from stream_app.model.arrays import grown
+from stream_app.ranking.batch import Batch
+from stream_app.ranking.context import Context, ItemCache
+from stream_app.ranking.eligibility import Available
+from stream_app.ranking.ordering import best_of_all, in_order
+from stream_app.ranking.pairs import Pairs
 
-# A trend that has halved this often counts as none, and popularity decides.
-_FADED = -1000.0
+_LEADERS = 400
 
 
-@compiled
-def rank_popular(listing: Listing) -> None:
-    _rank_by(listing, listing.standings.popularity, 0.0, -np.inf)
+class Chart:
+    """A score for each available item. The leaders are kept in order, so that few requests read the rest."""
+
+    def __init__(self) -> None:
+        self.scores = np.zeros(0)
+        self._leaders = np.zeros(0, np.int64)
+        self._holds_all = False
+
+    def put(self, context: Context, items: np.ndarray, scores: np.ndarray) -> None:
+        """Set the scores of some items, which are in rising order."""
+        self.scores = grown(self.scores, context.slot_count)
+        self.scores[items] = np.where(context.current(Available).mask[items], scores, -np.inf)
+        changed = items.take(items.searchsorted(self._leaders), mode="clip")
+        unchanged = self._leaders[changed != self._leaders]
+        if len(unchanged) < _LEADERS // 2 or len(items) > _LEADERS:
+            leaders = in_order(context.state, best_of_all(context.state, self.scores, _LEADERS), self.scores)
+            self._leaders, self._holds_all = leaders, len(leaders) < _LEADERS
+        else:
+            # Every other item is behind the last unchanged leader, so the order is known up to that one.
+            leaders = in_order(context.state, np.concatenate([unchanged, items]), self.scores)
+            self._leaders = leaders[: min(_LEADERS, int((leaders == unchanged[-1]).argmax()) + 1)]
+            self._holds_all = False
+
+    def top(self, batch: Batch, counts: np.ndarray) -> Pairs:
+        """So many of each request's best eligible items, in order."""
+        pairs = batch.eligible.first_of(self._leaders, counts)
+        if self._holds_all or not len(short := (pairs.lengths < counts).nonzero()[0]):
+            return pairs
+        lists = np.split(pairs.items, pairs.starts[1:-1])
+        for request in short.tolist():
+            scores = np.where(batch.eligible.mask(request), self.scores, -np.inf)
+            lists[request] = in_order(batch.state, best_of_all(batch.state, scores, counts[request]), scores)
+        return Pairs.from_lists(lists)
 
 
-@compiled
-def rank_trending(listing: Listing) -> None:
-    standings = listing.standings
-    now = standings.newest.top / listing.model.trends.half_lives[SHORT]
-    _rank_by(listing, standings.short_trend, now, _FADED)
-    for place in range(listing.count):
-        log2_trend = listing.item_scores[place]
-        listing.item_scores[place] = np.exp2(log2_trend) if log2_trend > _FADED else 0.0
+class Popularity(Chart, ItemCache):
+    """pop(i), the sum of i's ratings: equation 4.3 of PopCs."""
 
-
-@inline
-def _score(value: float, origin: float, floor: float) -> float:
-    return max(floor, np.rint((value - origin) * 1e6) / 1e6)
-
-
-@inner
-def _rank_by(listing: Listing, standing: Standing, origin: float, floor: float) -> None:
-    best, popularity = listing.best, listing.standings.popularity
-    start_round(listing)
-    for aisle in range(aisle_count(listing.model.items.shelves)):
-        if could_enter(
-            best, _score(standing.aisle_peaks[aisle], origin, floor), popularity.aisle_peaks[aisle]
-        ):
-            mask = stocked_shelves(standing, aisle, -np.inf) & open_in(listing.sieve, aisle)
-            while mask:
-                place, mask = pop_lowest(mask)
-                _propose_shelf(listing, standing, aisle * AISLE + place, origin, floor)
-    end_round(listing)
-
-
-@inline
-def _propose_shelf(listing: Listing, standing: Standing, shelf: int, origin: float, floor: float) -> None:
-    best, most_popular = listing.best, listing.standings.popularity.peaks[shelf]
-    if could_enter(best, _score(standing.peaks[shelf], origin, floor), most_popular):
-        for item in cells(listing.model.items.shelves.items, shelf):
-            score = _score(standing.values[item], origin, floor)
-            if score >= best.bar and is_eligible(listing.sieve, item):
-                propose(listing, best, item, score)
+    def update(self, context: Context, items: np.ndarray) -> None:
+        self.put(
+            context, items, context.state.items.sums["popularity"][items] / context.state.units.per_point
+        )

@@ -1,122 +1,150 @@
-"""From a query to a list."""
+"""From queries to lists: the stages of the pipeline, in order."""
 
-from collections.abc import Callable, Sequence
-from itertools import repeat
+from collections.abc import Sequence
+from itertools import pairwise
+from math import isnan
 
 import numpy as np
 
-from stream_app.messages import Path, Recommendation
+from stream_app.algorithms import ALGORITHMS, URPA_AS_PRINTED
+from stream_app.errors import InvalidMessage, RequestFailed, StreamAppError
+from stream_app.messages import Query, Recommendation, build
 from stream_app.model.model import Model
-from stream_app.model.native import direct
-from stream_app.model.similarity import PAPER
-from stream_app.query import Query
-from stream_app.ranking import filters
-from stream_app.ranking.algorithms import Algorithms
-from stream_app.ranking.listing import READS_MARKS, READS_SCORES, READS_TASTES, VISITOR, Listing, begin
+from stream_app.plugins import Algorithm, Registry
+from stream_app.query import check_query
+from stream_app.ranking import signals
+from stream_app.ranking.batch import Batch
+from stream_app.ranking.context import Context
+from stream_app.ranking.ordering import Ranked
 from stream_app.ranking.settings import RankingSettings
-from stream_app.ranking.sources import any_stale
 
-# Finishes a list that has been begun, and returns the whole of it from the query's offset on.
-Algorithm = Callable[[Query, int], list[Recommendation]]
+# A request's list, or else why it has none.
+Outcome = list[Recommendation] | InvalidMessage | RequestFailed
+
+# Beyond this many requests, a batch's arrays no longer fit the processor's cache.
+_MOST_REQUESTS = 64
+# A request may need an array as long as the catalogue, so a large catalogue makes for smaller batches.
+_MOST_PAIRS = 4_000_000
+
+
+def registry_of(settings: RankingSettings, in_process: bool = False) -> Registry:
+    """The built-in algorithms, signals and sources, and then what the plug-ins add."""
+    registry = Registry()
+    registry.add([*ALGORITHMS.values(), *[URPA_AS_PRINTED] * in_process])
+    registry.load([*signals.MODULES, *settings.plugins])
+    settings.blend.check_signals(registry.signals)
+    return registry
 
 
 class Ranker:
     """Reads the model as it stands, so a list reflects every change applied before it.
 
-    With `refreshes_rows`, the stale rows that a list reads are recomputed first.
+    `in_process` adds the algorithm whose rows only a `Recommender` computes.
     """
 
-    def __init__(self, model: Model, settings: RankingSettings) -> None:
-        self.refreshes_rows = False
-        self._model = model
-        self._listing = Listing(model, settings)
-        self._steps = steps = Algorithms(self._listing, settings)
-        self._fitted_at = -1
-        self._layout = (-1, -1, -1)
-        window = settings.max_history
-        recent = min(settings.blend.recent, window)
-        # Each algorithm, what it reads of a user, and how many of their tastes.
-        self._algorithms: dict[str, tuple[Algorithm, int, int]] = {
-            "blend": (steps.blend, READS_TASTES | READS_MARKS, recent),
-            "similar": (steps.blend, READS_MARKS, recent),
-            "popcs": (steps.popcs, READS_TASTES | READS_MARKS, window),
-            "urpa": (steps.urpa, READS_TASTES | READS_SCORES | READS_MARKS, window),
-            PAPER: (steps.urpa_as_printed, READS_TASTES | READS_SCORES, window),
-            "popular": (steps.chart, READS_TASTES, 1),
-            "trending": (steps.chart, READS_TASTES, 1),
-        }
+    def __init__(self, model: Model, settings: RankingSettings, in_process: bool = False) -> None:
+        self.context = Context(model, settings, registry_of(settings, in_process))
+        self.algorithms = self.context.registry.algorithms
 
     def rank(self, query: Query) -> list[Recommendation]:
-        algorithm, listing = self._algorithms[query.algorithm][0], self._listing
-        wanted = query.offset + query.n
-        interests = self._begin(query, wanted)
-        if not interests or listing.tastes.count:
-            return algorithm(query, query.offset)
-        # Where interests are all that is known of a user's taste, the items under them come first.
-        self._keep_shelves(interests, under=True)
-        items = algorithm(query, query.offset)
-        if (found := listing.count) < wanted:
-            self._begin(query, wanted - found)
-            self._keep_shelves(interests, under=False)
-            items += algorithm(query, max(0, query.offset - found))
-        return items
+        (outcome,) = self.rank_many([query])
+        if isinstance(outcome, StreamAppError):
+            raise outcome
+        return outcome
 
-    def signals(self, query: Query) -> tuple[list[str], np.ndarray, str]:
-        """The blend's first `n` items, a row of SIGNALS for each, and which weights apply to them."""
-        self._begin(query, query.n)
-        return self._steps.signals()
+    def rank_many(self, queries: Sequence[Query]) -> list[Outcome]:
+        """Each query's list, or its error. Neither depends on the other queries."""
+        outcomes: dict[int, Outcome] = {}
+        by_algorithm: dict[str, list[int]] = {}
+        for index, query in enumerate(queries):
+            try:
+                check_query(query, self.algorithms)
+                by_algorithm.setdefault(query.algorithm, []).append(index)
+            except InvalidMessage as error:
+                outcomes[index] = error
+        size = min(_MOST_REQUESTS, 1 + _MOST_PAIRS // self.context.slot_count)
+        for name, indices in by_algorithm.items():
+            for start in range(0, len(indices), size):
+                some = indices[start : start + size]
+                lists = self._isolated(self.algorithms[name], [queries[index] for index in some])
+                outcomes.update(zip(some, lists, strict=True))
+        return [outcomes[index] for index in range(len(queries))]
 
-    def _begin(self, query: Query, wanted: int) -> Sequence[Path]:
-        """Read the user and set the filters. Returns the interests that count."""
-        model, listing = self._model, self._listing
-        if self._fitted_at != model.revision:
-            self._fit()
-        _, reads, depth = self._algorithms[query.algorithm]
-        user = model.users.slots.get(query.user_id or "", VISITOR)
-        if query.seed_items or len(listing.seeds):
-            listing.seeds = self._slots(query.seed_items)
-        may_be_stale = direct(begin)(listing, user, reads, depth, wanted)
-        interests: Sequence[Path] = ()
-        if (query.interests or user in model.users.interests) and reads & READS_TASTES:
-            interests = [*query.interests, *model.users.interests_of(user)]
-        if interests or listing.interests.paths:
-            listing.interests.state(interests, model.items.shelves)
-        if query.exclude:
-            filters.exclude(listing.sieve, self._slots(query.exclude))
-        if query.candidates is not None:
-            filters.keep_candidates(listing.sieve, self._slots(query.candidates))
-        if query.categories:
-            self._keep_shelves(query.categories, under=True)
-        if self.refreshes_rows and (may_be_stale or query.algorithm == PAPER):
-            self._refresh_rows(query.algorithm)
-        return interests
+    def _isolated(self, algorithm: Algorithm, queries: list[Query]) -> Sequence[Outcome]:
+        """A batch that fails is halved and tried again, until the failure is one request's own."""
+        try:
+            pages = self._pages(algorithm, queries)
+        except (Exception, SystemExit) as error:
+            if len(queries) == 1:
+                return [_failure(error)]
+        else:
+            return list(map(self._last_steps, queries, pages)) if self.context.registry.last_steps else pages
+        half = len(queries) // 2
+        return [*self._isolated(algorithm, queries[:half]), *self._isolated(algorithm, queries[half:])]
 
-    def _fit(self) -> None:
-        shelves, self._fitted_at = self._model.items.shelves, self._model.revision
-        layout = len(self._model.items.hashes), len(shelves.items.heads), len(shelves.node_paths)
-        if layout != self._layout:
-            items, shelf_count, nodes = self._layout = layout
-            self._listing.fit(items, shelf_count, nodes)
-            self._steps.fit(items, shelf_count, nodes)
+    def _pages(self, algorithm: Algorithm, queries: list[Query]) -> list[list[Recommendation]]:
+        batch = Batch(self.context, queries, algorithm.from_seeds)
+        ends = np.array([query.offset + query.n for query in queries])
+        ranked = _interests_first(batch, algorithm, ends)
+        page = _page(ranked, np.array([query.offset for query in queries]), ends)
+        sources = [name or algorithm.name for name in page.filled_by.tolist()]
+        ids, titles = batch.item_ids(page.pairs), batch.titles(page.pairs)
+        predicted = [None if isnan(rating) else rating for rating in page.predicted.tolist()]
+        items = [
+            Recommendation(item_id=item_id, score=score, source=source, title=title, predicted_rating=rating)
+            for item_id, score, source, title, rating in zip(
+                ids, page.scores.tolist(), sources, titles, predicted, strict=True
+            )
+        ]
+        if any(query.explain for query in queries):
+            self._add_reasons(batch, page, items)
+        return [items[start:end] for start, end in pairwise(page.pairs.starts.tolist())]
 
-    def _slots(self, item_ids: Sequence[str]) -> np.ndarray:
-        slots = np.fromiter(map(self._model.items.slots.get, item_ids, repeat(-1)), np.int32, len(item_ids))
-        return slots[slots >= 0]
+    def _add_reasons(self, batch: Batch, page: Ranked, items: list[Recommendation]) -> None:
+        """An item is explained by the algorithm that placed it."""
+        requests = np.flatnonzero([query.explain for query in batch.queries])
+        asking, (pairs, places) = batch.part(requests), page.pairs.of(requests)
+        sources = np.array([items[place].source for place in places.tolist()])
+        for name in set(sources.tolist()):
+            own, explain = (sources == name).nonzero()[0], self.algorithms[name].explain
+            reasons = explain(asking, pairs.take(own)) if explain else [[] for _ in own]
+            for place, because in zip(places[own].tolist(), reasons, strict=True):
+                items[place].because = because
 
-    def _keep_shelves(self, paths: Sequence[Path], under: bool) -> None:
-        nodes = self._model.items.shelves.nodes
-        named = np.array([nodes[path] for path in paths if path in nodes], np.int32)
-        filters.keep_shelves(self._listing.sieve, named, under)
+    def _last_steps(self, query: Query, items: list[Recommendation]) -> Outcome:
+        try:
+            for step in self.context.registry.last_steps.values():
+                items = step.revise(query, items)
+            # What cannot be sent must fail here, for this request alone.
+            return build(items, list[Recommendation])
+        except (Exception, SystemExit) as error:
+            return _failure(error)
 
-    def _refresh_rows(self, algorithm: str) -> None:
-        model, listing = self._model, self._listing
-        read = [(model.together, listing.marks), (model.urpa, listing.marks)] if listing.marks.count else []
-        if algorithm in ("blend", "similar"):
-            read.append((model.together, listing.tastes))
-        elif algorithm == "urpa":
-            read.append((model.urpa, listing.scores))
-        elif algorithm == PAPER:
-            model.paper.refresh_all(model)
-        for measure, sources in read:
-            if any_stale(measure.stale, sources):
-                measure.refresh(model, sources.read()["item"].copy())
+
+def _interests_first(batch: Batch, algorithm: Algorithm, counts: np.ndarray) -> Ranked:
+    """Where interests are all that is known of a user's taste, the items under them come first."""
+    interests = batch.profiles.interests
+    has_tastes = batch.profiles.tastes(1).pairs.lengths if interests else []
+    under = {
+        key: batch.state.catalogue.under(paths) for key, paths in interests.items() if not has_tastes[key]
+    }
+    if not under:
+        return algorithm.rank(batch, counts)
+    everyone = np.arange(len(batch))
+    ranked = algorithm.rank(batch.part(everyone, under), counts)
+    return batch.fill(
+        ranked, counts * np.isin(everyone, list(under)), algorithm.rank, lambda key: ~under[key]
+    )
+
+
+def _page(ranked: Ranked, starts: np.ndarray, ends: np.ndarray) -> Ranked:
+    if not starts.any() and (ranked.pairs.lengths <= ends).all():
+        return ranked
+    ranks, spread = ranked.pairs.ranks, ranked.pairs.spread
+    return ranked.take(((spread(starts) <= ranks) & (ranks < spread(ends))).nonzero()[0])
+
+
+def _failure(error: BaseException) -> RequestFailed:
+    failure = RequestFailed("ranking_failed", f"ranking failed with {error!r:.300}")
+    failure.__cause__ = error
+    return failure

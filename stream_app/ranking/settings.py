@@ -1,9 +1,12 @@
 """The settings of the algorithms. This module loads no numba."""
 
-from typing import Annotated
+import re
+from collections.abc import Collection
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
+from stream_app.errors import StreamAppError
 from stream_app.model.settings import ModelSettings, Section
 
 
@@ -29,11 +32,16 @@ class UnwantedSettings(Section):
     """How far shared categories alone make an item sink, against 1 for the first place in a row."""
 
 
+# A user is one or the other, and each has its own weights.
+ACTIVITIES = ("active", "away")
 Weight = Annotated[float, Field(ge=0, le=1000)]
 
 
 class Weights(Section):
-    """The blend's score is the sum of these signals, each times its weight."""
+    """The blend's score is the sum of these signals, each times its weight. Other keys are plug-ins' signals."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Weight] = Field(init=False)
 
     just_now: Weight = 0.75
     """Going together with the user's last few ratings."""
@@ -59,9 +67,6 @@ class AwayWeights(Weights):
     popular: Weight = 0.42
     this_week: Weight = 1.7
     today: Weight = 1.9
-
-
-SIGNALS = tuple(Weights.model_fields)
 
 
 class BlendSettings(Section):
@@ -92,10 +97,30 @@ class BlendSettings(Section):
     enough_evidence: float = Field(default=100, gt=0)
     """The trends count in full once the long trends of all items add up to this."""
 
+    def check_signals(self, signals: Collection[str]) -> None:
+        for activity in ACTIVITIES:
+            for name, _ in getattr(self, activity):
+                if name not in signals:
+                    raise StreamAppError(f"bad setting blend.{activity}.{name}: no signal has this name")
+
+
+def _read_modules(value: Any) -> Any:
+    """A variable of the environment has commas between the names, with or without brackets and quotes."""
+    return re.findall(r"""[^\s,'"()\[\]]+""", value) if isinstance(value, str) else value
+
 
 class RankingSettings(ModelSettings):
     require_catalogue: bool = False
     """Recommend only items that have been described."""
+    plugins: Annotated[tuple[str, ...], BeforeValidator(_read_modules)] = ()
+    """Modules that add algorithms, signals, sources or last steps."""
     popcs: PopCsSettings = PopCsSettings()
     blend: BlendSettings = BlendSettings()
     unwanted: UnwantedSettings = UnwantedSettings()
+
+    @model_validator(mode="after")
+    def _weighs_only_signals(self) -> "RankingSettings":
+        """Plug-ins' signals are known only where they are loaded, so `Ranker` checks those."""
+        if not self.plugins:
+            self.blend.check_signals(Weights.model_fields)
+        return self

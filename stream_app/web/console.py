@@ -59,18 +59,18 @@ class Console:
         return {"namespace": self._namespace, "scale": self._worker.scale}
 
     async def _users(self, parameters: Parameters) -> object:
-        return await _first_matches(browsing.scan_users(self._worker.model, parameters.get("q", "")))
+        return await _first_matches(browsing.scan_users(self._worker.model.state, parameters.get("q", "")))
 
     async def _items(self, parameters: Parameters) -> object:
-        found = await _first_matches(browsing.scan_items(self._worker.model, parameters.get("q", "")))
+        found = await _first_matches(browsing.scan_items(self._worker.model.state, parameters.get("q", "")))
         return [{"item_id": item.item_id, "title": item.title} for item in found]
 
     async def _categories(self, _: Parameters) -> object:
-        return browsing.top_categories(self._worker.model, _CATEGORIES)
+        return browsing.top_categories(self._worker.model.state, _CATEGORIES)
 
     async def _history(self, parameters: Parameters) -> object:
         user_id = id_text(parameters.get("user_id", ""), "user_id")
-        history = browsing.history(self._worker.model, user_id, _HISTORY + 1)
+        history = self._worker.model.history(user_id, _HISTORY + 1)
         entries = [
             {
                 "item_id": entry.item_id,
@@ -81,7 +81,7 @@ class Console:
             }
             for entry in history[:_HISTORY]
         ]
-        interests = browsing.interests(self._worker.model, user_id)
+        interests = browsing.interests(self._worker.model.state, user_id)
         return {"entries": entries, "more": len(history) > _HISTORY, "interests": interests}
 
     async def _dead_letters(self, _: Parameters) -> object:

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from benchmarks.quality.datasets import load_public
+from stream_app.algorithms import ALGORITHMS
 from stream_app.errors import StreamAppError
 from stream_app.evaluation.protocols import evaluate
 from stream_app.evaluation.timeline import Timeline
-from stream_app.recommender import ALGORITHMS
 from tests.evaluation.generated import at_random, dataset, two_tastes
 
 LEARNED = [
@@ -46,7 +46,7 @@ def test_every_algorithm_scores_at_chance_on_random_items(rows_a_moment):
     users = timeline.ratings.user_ids
     chance = np.mean([10 / (200 - (users[:row] == users[row]).sum()) for row in timeline.questions()])
     report = evaluate(data)
-    assert list(report.algorithms) == list(ALGORITHMS)
+    assert list(report.algorithms) == [*ALGORITHMS, "urpa-paper"]
     for algorithm, figures in report.algorithms.items():
         # Both ways: a model that had learned the rating too soon would hide its item, and score 0.
         margin = 3.5 * sqrt(chance * (1 - chance) / figures["lists"])

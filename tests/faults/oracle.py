@@ -3,8 +3,9 @@
 import msgspec
 
 from stream_app import Recommender
+from stream_app.algorithms import ALGORITHMS
 from stream_app.changes import ChangeBuilder
-from stream_app.messages import ALGORITHMS, EVENT_TYPES, Request
+from stream_app.messages import EVENT_TYPES, Request
 from stream_app.model.similarity import MEASURES, item_hash
 from stream_app.query import query_of
 from tests.faults.events import ITEMS, STAPLES
@@ -90,7 +91,7 @@ def _check_lists(system, undisturbed):
     ]
     replies = system.traffic.wait_for_replies(request_ids)
     for fields, reply in zip(asked, replies, strict=True):
-        expected = undisturbed.rank(query_of(Request(0, **fields)))
+        expected = undisturbed.rank(query_of(Request(request_id=0, **fields)))
         _assert_equal(
             f"the items for {fields}",
             [(item["item_id"], item.get("title")) for item in reply["items"]],

@@ -8,13 +8,14 @@ import pytest
 from hypothesis import Phase, given
 
 from stream_app import Recommender
-from stream_app.messages import ItemEvent, RatingEvent
+from stream_app.algorithms import ALGORITHMS as SERVED
+from stream_app.messages import ItemEvent, Query, RatingEvent
 from stream_app.model.model import Model
 from stream_app.model.similarity import MEASURES, SHARDS, Rows
+from stream_app.ranking import charts
 from stream_app.ranking.ranker import Ranker
 from stream_app.ranking.settings import RankingSettings
-from stream_app.ranking.standings import AISLE
-from stream_app.recommender import ALGORITHMS
+from tests.compiled import is_compiled, large
 from tests.reference import (
     ITEMS,
     PATHS,
@@ -31,8 +32,13 @@ from tests.reference import (
     unpack_rows,
 )
 
+ALGORITHMS = [*SERVED, "urpa-paper"]
+EXACT = ["popcs", "urpa", "urpa-paper", "popular", "trending"]
+
 # A seed cannot be made simpler, so a failure is not shrunk.
-seeded = hypothesis.settings(max_examples=150, derandomize=True, deadline=None, phases=[Phase.generate])
+seeded = hypothesis.settings(
+    max_examples=150 if is_compiled else 10, derandomize=True, deadline=None, phases=[Phase.generate]
+)
 
 
 def batches(events, random, largest):
@@ -125,7 +131,7 @@ def test_other_scales(low, high, similarity):
         assert_same_list(recommender.rank(query), reference, query)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(12 if is_compiled else 2))
 def test_one_change_at_a_time_in_long_histories_misses_no_stale_row(seed):
     random = Random(seed)
     settings = RankingSettings(max_history=14, max_raters=2, together={"reach": 2})
@@ -142,8 +148,9 @@ def test_one_change_at_a_time_in_long_histories_misses_no_stale_row(seed):
         pipeline.assert_equals(Reference(events[:done], settings), items)
 
 
+@large
 @pytest.mark.parametrize("seed", range(6))
-def test_bounds_pass_over_no_item_that_belongs_in_a_list(seed):
+def test_lists_among_hundreds_of_items(seed):
     random = Random(seed)
     users, items = [f"user {n}" for n in range(25)], [f"item {n}" for n in range(300)]
     recommender = Recommender(
@@ -157,16 +164,30 @@ def test_bounds_pass_over_no_item_that_belongs_in_a_list(seed):
         recommender.recommend()
     reference = Reference(events, recommender.settings)
     for _ in range(25):
-        query = random_query(random, ALGORITHMS, users, items)
+        query = random_query(random, EXACT, users, items)
         assert_same_list(recommender.rank(query), reference, query)
+    found = wanted = 0
+    for _ in range(10):
+        query = random_query(random, ["blend", "similar"], users, items)
+        got, whole = (
+            recommender.rank(query),
+            {each.item_id: each.score for each in reference.whole_list(query)},
+        )
+        assert [each.score for each in got] == pytest.approx([whole[each.item_id] for each in got], abs=2e-5)
+        best = {each.item_id for each in reference.rank(query)}
+        assert len(got) == len(best)
+        found, wanted = found + len(best & {each.item_id for each in got}), wanted + len(best)
+    # The blend ranks a shortlist, so its scores are exact and its choice of items nearly so.
+    assert found >= 0.8 * wanted
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_no_aisle_of_shelves_is_passed_over_while_items_rise_fall_and_move(seed):
+@pytest.mark.parametrize("seed", range(4 if is_compiled else 1))
+def test_charts_keep_their_leaders_while_items_rise_fall_and_move(seed, monkeypatch):
+    monkeypatch.setattr(charts, "_LEADERS", 24)
     random = Random(seed)
-    users, items = [f"user {n}" for n in range(12)], [f"item {n}" for n in range(4 * AISLE)]
+    users, items = [f"user {n}" for n in range(12)], [f"item {n}" for n in range(100)]
 
-    def shelved(item, time):
+    def filed(item, time):
         return ItemEvent(item, categories=[random.choice(PATHS), f"Own > {item} {time}"], timestamp=time)
 
     def some_events(start):
@@ -174,17 +195,27 @@ def test_no_aisle_of_shelves_is_passed_over_while_items_rise_fall_and_move(seed)
             item = random.choice(random.choice([items, items[::25]]))
             yield RatingEvent(random.choice(users), item, random.choice([None, None, 1, 4, 5]), time)
             if time % 10 == 0:
-                yield shelved(item, time)
+                yield filed(item, time)
 
     recommender = Recommender(together={"neighbours": 3})
-    events = [shelved(item, 0) for item in items]
+    events = [filed(item, 0) for item in items]
     recommender.apply(changes_of(events, recommender.settings.scale))
     for start in range(1, 600, 60):
         for event in some_events(start):
             events.append(event)
             recommender.apply(changes_of([event], recommender.settings.scale))
-            recommender.recommend()
+            recommender.recommend(algorithm=random.choice(["blend", "popular", "trending"]))
         reference = Reference(events, recommender.settings)
-        for algorithm in ("blend", "popular", "trending", "popcs", "similar"):
-            query = random_query(random, [algorithm], users, items)
+        queries = [random_query(random, [name], users, items) for name in ("popular", "trending", "popcs")]
+        for query in [*queries, Query(algorithm="blend", n=20)]:
             assert_same_list(recommender.rank(query), reference, query)
+
+
+@seeded
+@given(event_mixes(), small_settings(), seeded_randoms())
+def test_a_list_is_the_same_in_a_batch_as_alone(events, overrides, random):
+    recommender = Recommender(**overrides)
+    recommender.apply(changes_of(events, recommender.settings.scale))
+    algorithms = random.sample(ALGORITHMS, 2)
+    queries = [random_query(random, algorithms) for _ in range(16)]
+    assert recommender.rank_many(queries) == [recommender.rank(query) for query in queries]

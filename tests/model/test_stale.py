@@ -3,10 +3,10 @@ from random import Random
 import pytest
 
 from stream_app.changes import RATING, Changes, Opinions
+from stream_app.messages import Query
 from stream_app.model.model import Model
 from stream_app.model.settings import ModelSettings
 from stream_app.model.similarity import MEASURES, SHARDS, Rows, item_hash
-from stream_app.query import Query
 from stream_app.ranking.ranker import Ranker
 from stream_app.ranking.settings import RankingSettings
 

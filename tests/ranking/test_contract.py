@@ -6,7 +6,7 @@ from math import isfinite
 import pytest
 
 from stream_app import Recommender
-from stream_app.messages import ALGORITHMS
+from stream_app.algorithms import ALGORITHMS
 from tests.ranking.shop import START, aisle_of, ids, shop
 
 PERSONAL = ("blend", "popcs", "urpa", "similar")

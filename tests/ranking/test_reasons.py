@@ -1,9 +1,8 @@
 import pytest
 
 from stream_app import Recommender
-from stream_app.messages import ALGORITHMS, Reason
-from stream_app.query import Query
-from stream_app.ranking.settings import SIGNALS
+from stream_app.algorithms import ALGORITHMS
+from stream_app.messages import Query, Reason
 from tests.ranking.shop import START, shop
 
 
@@ -82,7 +81,7 @@ def test_explaining_changes_nothing_else(algorithm):
 def test_the_signals_times_their_weights_are_the_scores(seeds, expected):
     recommender, query = shop(), Query("user 0", n=200, seed_items=seeds)
     item_ids, signals, state = recommender.signals(query)
-    weights = [getattr(getattr(recommender.settings.blend, state), name) for name in SIGNALS]
+    scores = sum(weight * signals[name] for name, weight in getattr(recommender.settings.blend, state))
     listed = recommender.rank(query)
     assert (state, item_ids) == (expected, [item.item_id for item in listed])
-    assert signals @ weights == pytest.approx([item.score for item in listed])
+    assert scores == pytest.approx([item.score for item in listed])

@@ -6,7 +6,8 @@ from stream_app import Recommender
 from stream_app.changes import RATING, Changes, Opinions
 from stream_app.files.items import read_items
 from stream_app.files.ratings import read_ratings
-from stream_app.query import Query
+from stream_app.messages import Query
+from tests.compiled import large
 from tests.ranking.shop import aisle_of, ids, shop
 from tests.reference import changes_of
 
@@ -45,6 +46,7 @@ def test_neighbours_lose_three_quarters_of_their_places(algorithm):
     assert after <= before / 4
 
 
+@large
 @pytest.mark.parametrize("name", DATA_SETS)
 def test_neighbours_lose_three_quarters_of_their_places_in_real_data(shared_data, name):
     ratings_file, items_file, scale = DATA_SETS[name]

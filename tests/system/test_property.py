@@ -10,9 +10,10 @@ from confluent_kafka import TIMESTAMP_LOG_APPEND_TIME, Consumer, TopicPartition
 from hypothesis import strategies as st
 
 from stream_app import Client, Recommender
+from stream_app.algorithms import ALGORITHMS
 from stream_app.broker.publisher import Publisher
 from stream_app.dating import now
-from stream_app.messages import ALGORITHMS, EVENT_TYPES
+from stream_app.messages import EVENT_TYPES
 from stream_app.model.similarity import MEASURES
 from stream_app.operations.status import wait_until_learned
 from stream_app.query import Query

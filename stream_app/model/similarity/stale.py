@@ -1,133 +1,152 @@
 """Which rows are out of date, and in what order they are recomputed.
 
-Learning only notes whose history changed, and where. The notes become stale rows when rows are asked for,
-so that many changes to one history cost one pass over it.
+Learning only notes its effects. The notes become stale rows when rows are asked for, so that many changes to
+one history cost one pass over it.
 """
 
 from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.model.compiler import compiled, inline, inner
-from stream_app.model.lists import Lists, SlotSet, cells, empty, include, members, new_cell
-from stream_app.model.native import Native, column, record
+from stream_app.model.arrays import grown, record
+from stream_app.model.compiling import compiled, helper
+from stream_app.model.merging import EFFECT
 from stream_app.model.similarity import SHARDS
-from stream_app.model.timelines import in_time_order, place_after, step_back
+from stream_app.model.state import State
+from stream_app.model.timelines import Timelines, place_after, step_back, time_of
 
-if TYPE_CHECKING:
-    from stream_app.model.model import Model
-
-NEVER = 2**63 - 1
 WHOLE_HISTORY = 2**31
+_MOST_NOTES = 100_000
+# `changes` is 0 for a clean row, and `since` is the log position of the first of them.
+_ROW = record(since="i8", changes="i8", is_waiting="i8")
+_USER = record(changes="i4", is_done="i4")
 
 
-class _Notes(Lists):
-    like: np.ndarray = column(record(time="i8", position="i8", item="i8"))
+class _Queue(NamedTuple):
+    rows: np.ndarray
+    waiting: np.ndarray
+    counts: np.ndarray
+    owned: np.ndarray
+    item_hashes: np.ndarray
 
 
-class Stale(Native):
-    """One measure's stale rows. A change touches the rows of the items within `reach` of it in the history.
+class Stale:
+    """One measure's stale rows, in the shards that this process owns.
 
-    With `uses_lengths` it also touches every row that could hold the changed item.
+    A change to an entry with one of the `roles` touches the rows of the items within `reach` of it in the
+    history. With `uses_lengths` it also touches every row that could hold the changed item.
     """
 
-    roles: int
-    reach: int
-    uses_lengths: int
-    owned: np.ndarray = column("?")
-    owns_any: int
+    def __init__(self, state: State, roles: int, reach: int, uses_lengths: bool = False) -> None:
+        self._state, self._roles, self._reach, self._uses_lengths = state, roles, reach, uses_lengths
+        self._owned, self._owns_any = np.zeros(SHARDS, np.bool_), False
+        self._position = 0
+        self._notes = bytearray()
+        self._note_positions: list[int] = []
+        self._rows = np.zeros(0, _ROW)
+        self._all_counts = np.zeros(1, record(stale="i8", waiting="i8"))
+        self._counts = self._all_counts[0]
+        # Rows are taken in rounds. Those that turn stale during one wait for the next, oldest first.
+        self._round = np.zeros(0, np.int64)
+        self._waiting = np.zeros(0, np.int64)
 
-    users: np.ndarray = column(record(since="i8", changes="i4", whole="?"))
-    notes: _Notes
-    noted_users: SlotSet
-    resized_items: SlotSet
-    noted_since: int
+    def note(self, effects: list[np.ndarray], position: int) -> None:
+        self._position = position
+        if self._owns_any:
+            for some in effects:
+                self._notes += some.tobytes()
+                self._note_positions += [position] * len(some)
+            if len(self._note_positions) > _MOST_NOTES:
+                self._mark_noted()
 
-    rows: np.ndarray = column(record(since="i8", changes="i8"))
-    stale_rows: int
-    # The stale rows that the current round does not hold.
-    waiting: SlotSet
-    waiting_since: int
-
-    def __init__(self, roles: int, reach: int, uses_lengths: bool = False) -> None:
-        super().__init__(roles=roles, reach=reach, uses_lengths=uses_lengths, owned=np.zeros(SHARDS))
-        self.notes = _Notes()
-        self.noted_users, self.resized_items, self.waiting = SlotSet(), SlotSet(), SlotSet()
-        self.noted_since = self.waiting_since = NEVER
-        # The rest of the current round, and each row's oldest change as it stood when the round began.
-        self._round = np.empty(0, np.int32)
-        self._round_since = np.array([NEVER])
-
-    def fit(self, users: int, items: int) -> None:
-        if not self.owns_any:
-            return
-        self.reserve(users, "users")
-        self.notes.reserve(users, "heads")
-        self.noted_users.fit(users)
-        self.reserve(items, "rows")
-        self.resized_items.fit(items)
-        self.waiting.fit(items)
-
-    def own(self, model: "Model", shards: Collection[int]) -> None:
-        self.owns_any = True
-        self.fit(len(model.users.hashes), len(model.items.hashes))
-        expand_notes(self, model)
+    def own(self, shards: Collection[int]) -> None:
+        self._mark_noted()
         owned = np.isin(np.arange(SHARDS), list(shards))
-        item_shards = model.items.hashes[: model.items.count] % SHARDS
-        gained = np.flatnonzero((owned & ~self.owned)[item_shards])
-        self.owned, self.owns_any = owned, bool(shards)
-        mark_rows(self, model, gained.astype(np.int32))
-        self.rows["changes"][np.flatnonzero(~owned[item_shards])] = 0
-        self._next_round(np.flatnonzero(self.rows["changes"]).astype(np.int32))
-        self.stale_rows = len(self._round)
+        items = self._state.items
+        item_shards, rows = items.hashes[: len(items.ids)] % SHARDS, self._rows[: len(items.ids)]
+        gained = (owned & ~self._owned)[item_shards]
+        rows["since"][gained], rows["changes"][gained] = self._position, 1
+        rows["changes"][~owned[item_shards]] = 0
+        self._owned, self._owns_any = owned, bool(shards)
+        self._start_round(np.flatnonzero(rows["changes"]))
+        self._counts.stale = len(self._round)
 
     def count(self) -> int:
-        return self.stale_rows + self.noted_users.count
+        return int(self._counts.stale) + min(len(self._note_positions), len(self._state.items.ids))
 
     def oldest(self) -> int | None:
-        if not self.count():
-            return None
-        return min(self.noted_since, self.waiting_since, int(self._round_since[0]))
+        firsts = (
+            [*self._round[:1], *self._waiting[: min(1, self._counts.waiting)]] if self._counts.stale else []
+        )
+        return min(self._rows["since"][firsts].tolist() + self._note_positions[:1], default=None)
 
-    def take(self, model: "Model", limit: int) -> np.ndarray:
-        """Up to `limit` stale rows, now counted as clean.
+    def take(self, items: np.ndarray) -> np.ndarray:
+        """Those of the items whose rows are stale. They now count as clean."""
+        self._mark_noted()
+        stale = _take_stale(self._rows, items) if self._counts.stale else items[:0]
+        self._counts.stale -= len(stale)
+        return stale
 
-        Rows go in the order in which they turned stale, so none waits longer than one round of them all.
-        Of those that did so together, the most changed go first.
-        """
-        expand_notes(self, model)
-        taken = self._take_from_round(limit)
-        if len(taken) < limit and self.waiting.count:
-            self._next_round(self.waiting.slots[: self.waiting.count])
-            taken = np.concatenate([taken, self._take_from_round(limit - len(taken))])
-        return taken
+    def take_oldest(self, limit: int) -> np.ndarray:
+        """Up to `limit` stale rows, now counted as clean. None waits longer than one round of them all."""
+        self._mark_noted()
+        due, self._round = self._round[:limit], self._round[limit:]
+        if len(due) < limit and self._counts.waiting:
+            self._start_round(self._waiting[: self._counts.waiting])
+            return np.concatenate([self.take(due), self.take_oldest(limit - len(due))])
+        return self.take(due)
 
-    def _take_from_round(self, limit: int) -> np.ndarray:
-        rows, self._round = self._round[:limit], self._round[limit:]
-        self._round_since = self._round_since[len(rows) :]
-        return rows[: take_stale(self, rows, len(rows))]
+    def _start_round(self, items: np.ndarray) -> None:
+        """Of rows that turned stale together, the most changed go first."""
+        self._round = items[np.lexsort((-self._rows["changes"][items], self._rows["since"][items]))]
+        self._rows["is_waiting"][self._waiting[: self._counts.waiting]] = False
+        self._counts.waiting = 0
 
-    def _next_round(self, rows: np.ndarray) -> None:
-        self._round = rows[np.lexsort((-self.rows["changes"][rows], self.rows["since"][rows]))]
-        self._round_since = np.append(self.rows["since"][self._round], NEVER)
-        self.waiting.holds[self.waiting.slots[: self.waiting.count]] = False
-        self.waiting.count, self.waiting_since = 0, NEVER
+    def _mark_noted(self) -> None:
+        state = self._state
+        self._rows = grown(self._rows, len(state.items.hashes))
+        self._waiting = grown(self._waiting, len(state.items.hashes))
+        if not self._note_positions:
+            return
+        notes, positions = np.frombuffer(self._notes, EFFECT), np.array(self._note_positions)
+        self._notes, self._note_positions = bytearray(), []
+        if self._uses_lengths:
+            notes = np.concatenate([self._notes_for_raters(notes), notes], dtype=EFFECT)
+            positions = np.concatenate([np.full(len(notes) - len(positions), positions[0]), positions])
+        users = state.scratch.zeros(len(state.users.hashes), _USER)
+        stretches = _touched(
+            state.by_user, users, notes, self._roles, self._reach, state.settings.max_history
+        )
+        queue = _Queue(self._rows, self._waiting, self._all_counts, self._owned, state.items.hashes)
+        _mark(queue, state.histories.cells, self._roles, notes, positions, stretches)
+
+    def _notes_for_raters(self, notes: np.ndarray) -> np.ndarray:
+        """As if every rater of the noted items had just rated them again."""
+        items = np.unique(notes["item_slot"][notes["stamp"] & self._roles != 0])
+        lengths, raters = self._state.raters.gather(items)
+        made = np.zeros(len(raters), EFFECT)
+        made["user_slot"], made["item_slot"], made["stamp"] = (
+            raters["other"],
+            items.repeat(lengths),
+            raters["stamp"],
+        )
+        return made[made["stamp"] & self._roles != 0]
 
 
 class StaleRows:
-    """The stale rows of every measure, for the shards that this process computes."""
+    """The stale rows of every measure that workers share."""
 
-    def __init__(self, model: "Model", measures: Mapping[str, Stale]) -> None:
-        self._model, self._measures = model, measures
+    def __init__(self, measures: Mapping[str, Stale]) -> None:
+        self._measures = measures
 
     def own(self, shards: Collection[int]) -> None:
         """Gaining a shard makes all of its rows stale."""
         for stale in self._measures.values():
-            stale.own(self._model, shards)
+            stale.own(shards)
 
     def count(self, measure: str) -> int:
-        """0 only when clean. Until rows are next computed, a changed history counts as one row."""
+        """0 only when clean. Until rows are next computed, each change counts as one row."""
         return self._measures[measure].count()
 
     def oldest(self, measure: str) -> int | None:
@@ -135,105 +154,90 @@ class StaleRows:
         return self._measures[measure].oldest()
 
 
-@inline
-def _mark(stale: Stale, model: "Model", item: int, position: int) -> None:
-    row = stale.rows[item]
-    if row.changes:
-        row.changes += 1
-        if position >= row.since:
-            return
-    elif stale.owned[model.items.hashes[item] & (SHARDS - 1)]:
-        row.changes = 1
-        stale.stale_rows += 1
-        include(stale.waiting, item)
-    else:
-        return
-    row.since = position
-    stale.waiting_since = min(stale.waiting_since, position)
+@compiled
+def _touched(
+    histories: Timelines, users: np.ndarray, notes: np.ndarray, roles: int, reach: int, window: int
+) -> np.ndarray:
+    """For each note, the start and end in `cells` of two stretches of history whose rows it touches.
+
+    The first is around the changed entry. The second, for a user's first note only, is around the edge of
+    the window, which each of their changes moves by at most one place.
+    """
+    cells, stretches = histories.cells, np.zeros((len(notes), 2, 2), np.int64)
+    for note in notes:
+        if note.stamp & roles:
+            users[note.user_slot].changes += 1
+    for index in range(len(notes)):
+        note = notes[index]
+        if not note.stamp & roles:
+            continue
+        user, head = users[note.user_slot], histories.heads[note.user_slot]
+        changes, end = np.int64(user.changes), head.start + head.length
+        touches_whole_window = changes * reach >= min(head.length, window)
+        if not touches_whole_window:
+            place = place_after(
+                histories, np.int64(note.user_slot), time_of(note.stamp), np.int64(note.item_slot)
+            )
+            stretches[index, 0, 0] = step_back(head, cells, place, roles, reach + 1)
+            stretches[index, 0, 1] = _step_on(cells, place, end, roles, reach)
+        if not user.is_done and (touches_whole_window or head.length + changes > window):
+            edge = step_back(head, cells, end, roles, window)
+            stretches[index, 1, 0] = step_back(head, cells, edge, roles, changes)
+            stretches[index, 1, 1] = (
+                end if touches_whole_window else _step_on(cells, edge, end, roles, changes + reach)
+            )
+        user.is_done = 1
+    for note in notes:
+        users[note.user_slot].changes = users[note.user_slot].is_done = 0
+    return stretches
 
 
-@inner
-def _note_user(stale: Stale, user: int, position: int) -> np.record:
-    if not stale.noted_users.holds[user]:
-        stale.users[user].since = position
-        include(stale.noted_users, user)
-    stale.users[user].since = min(stale.users[user].since, position)
-    stale.noted_since = min(stale.noted_since, position)
-    return stale.users[user]
-
-
-@inner
-def note_change(stale: Stale, model: "Model", user: int, item: int, time: int) -> None:
-    _mark(stale, model, item, model.position)
-    if stale.uses_lengths:
-        include(stale.resized_items, item)
-    noted = _note_user(stale, user, model.position)
-    noted.changes += 1
-    window = min(model.histories.heads[user].length, model.histories.window)
-    noted.whole = noted.whole or noted.changes * stale.reach >= window
-    if not noted.whole:
-        note = new_cell(stale.notes, user)
-        note.time, note.position, note.item = time, model.position, item
+@helper
+def _step_on(cells: np.ndarray, place: int, end: int, roles: int, steps: int) -> int:
+    while steps > 0 and place < end:
+        steps -= cells[place].stamp & roles != 0
+        place += 1
+    return place
 
 
 @compiled
-def expand_notes(stale: Stale, model: "Model") -> None:
-    for item in members(stale.resized_items):
-        for rater in cells(model.raters, item):
-            if rater.stamp & stale.roles:
-                _note_user(stale, rater.other, stale.noted_since).whole = True
-    empty(stale.resized_items)
-    for user in members(stale.noted_users):
-        _expand_history(stale, model, user)
-    empty(stale.noted_users)
-    stale.noted_since = NEVER
-
-
-@inner
-def _expand_history(stale: Stale, model: "Model", user: int) -> None:
-    noted, window = stale.users[user], model.histories.window
-    history = in_time_order(model.histories, user)
-    # Each change moves the window's edge by at most one place.
-    if noted.whole:
-        _mark_around(stale, model, history, len(history), window + noted.changes, 0, noted.since)
-    else:
-        for note in cells(stale.notes, user):
-            place = place_after(model.histories, user, note.time, note.item)
-            _mark_around(stale, model, history, place, stale.reach + 1, stale.reach, note.position)
-        if len(history) + noted.changes > window:
-            edge = step_back(history, len(history), stale.roles, window)
-            inside = noted.changes + stale.reach
-            _mark_around(stale, model, history, edge, noted.changes, inside, noted.since)
-    noted.changes, noted.whole = 0, False
-    stale.notes.heads[user].length = 0
-
-
-@inner
-def _mark_around(
-    stale: Stale, model: "Model", history: np.ndarray, place: int, before: int, after: int, position: int
+def _mark(
+    queue: _Queue,
+    cells: np.ndarray,
+    roles: int,
+    notes: np.ndarray,
+    positions: np.ndarray,
+    stretches: np.ndarray,
 ) -> None:
-    for index in range(step_back(history, place, stale.roles, before), len(history)):
-        if index >= place and after == 0:
-            break
-        if history[index].stamp & stale.roles:
-            after -= index >= place
-            _mark(stale, model, history[index].other, position)
+    """Count a change for the row of each note's own item, and for the rows of its stretches."""
+
+    counts = queue.counts[0]
+
+    def mark(item: int, position: int) -> None:
+        row = queue.rows[item]
+        if row.changes:
+            row.changes += 1
+        elif queue.owned[queue.item_hashes[item] & (SHARDS - 1)]:
+            row.changes, row.since = 1, position
+            counts.stale += 1
+            if not row.is_waiting:
+                row.is_waiting, queue.waiting[counts.waiting] = 1, item
+                counts.waiting += 1
+
+    for index in range(len(notes)):
+        if notes[index].stamp & roles:
+            mark(notes[index].item_slot, positions[index])
+        for stretch in range(2):
+            for entry in cells[stretches[index, stretch, 0] : stretches[index, stretch, 1]]:
+                if entry.stamp & roles:
+                    mark(entry.other, positions[index])
 
 
 @compiled
-def mark_rows(stale: Stale, model: "Model", items: np.ndarray) -> None:
+def _take_stale(rows: np.ndarray, items: np.ndarray) -> np.ndarray:
+    stale, count = np.empty(len(items), np.int64), 0
     for item in items:
-        _mark(stale, model, item, model.position)
-
-
-@compiled
-def take_stale(stale: Stale, items: np.ndarray, count: int) -> int:
-    """Move the stale ones of `count` items to the front, count them as clean, and say how many they are."""
-    taken = 0
-    for index in range(count):
-        if stale.rows[items[index]].changes:
-            stale.rows[items[index]].changes = 0
-            items[taken] = items[index]
-            taken += 1
-    stale.stale_rows -= taken
-    return taken
+        if rows[item].changes:
+            rows[item].changes, stale[count] = 0, item
+            count += 1
+    return stale[:count]

@@ -6,134 +6,121 @@ where i is d ≤ reach places from j in their history, times `backwards` if i ca
 the newer raters.
 """
 
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.model.compiler import compiled, fetch_cell, first, inner
-from stream_app.model.lists import Lists, cells
-from stream_app.model.native import column, record
-from stream_app.model.settings import TogetherSettings
+from stream_app.model.compiling import compiled, helper
 from stream_app.model.similarity.measure import Measure, strongest
 from stream_app.model.similarity.stale import Stale
-from stream_app.model.timelines import TASTES, Timelines, in_time_order, narrow, time_of, window_start
-from stream_app.model.values import liking
-
-if TYPE_CHECKING:
-    from stream_app.model.model import Model
-
-_SEARCHES_AT_ONCE = 32
+from stream_app.model.state import State
+from stream_app.model.timelines import TASTES, Timelines, place_after, tidy, time_of, window_start
+from stream_app.model.units import Units
 
 
-class TogetherRows(Lists):
-    like: np.ndarray = column(record(item="u4", weight="f4"))
+class _Parameters(NamedTuple):
+    by_distance: np.ndarray
+    backwards: float
+    fresh_raters: float
+    neighbours: int
+    max_raters: int
+    max_history: int
 
 
 class Together(Measure):
-    rows: TogetherRows
-    by_distance: np.ndarray = column("f8")
-    backwards: float
-    fresh_raters: float
-    sums: np.ndarray = column("f8")
-    searches: np.ndarray = column(record(user="i8", stamp="i8", low="i8", high="i8"))
+    def __init__(self, state: State) -> None:
+        settings = state.settings.together
+        super().__init__(state, Stale(state, TASTES, settings.reach), ("weight",))
+        self._parameters = _Parameters(
+            by_distance=np.arange(1.0, settings.reach + 1) ** -settings.decay,
+            backwards=float(settings.backwards),
+            fresh_raters=float(settings.fresh_raters),
+            neighbours=settings.neighbours,
+            max_raters=state.settings.max_raters,
+            max_history=state.settings.max_history,
+        )
 
-    def __init__(self, settings: TogetherSettings) -> None:
-        super().__init__(TogetherRows(), Stale(TASTES, settings.reach), settings.neighbours)
-        self.by_distance = np.arange(1.0, settings.reach + 1) ** -settings.decay
-        self.backwards, self.fresh_raters = settings.backwards, settings.fresh_raters
-        self.reserve(_SEARCHES_AT_ONCE, "searches")
-
-    def fit(self, users: int, items: int) -> None:
-        super().fit(users, items)
-        self.reserve(items, "sums")
-
-    def fill_rows(self, model: "Model", items: np.ndarray, lengths: np.ndarray, links: np.ndarray) -> int:
-        return _fill_rows(self, model, items, lengths, links)
+    def compute(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        state = self.state
+        tidy(state.by_item, items)
+        sums = state.scratch.zeros(len(state.items.hashes), np.dtype(np.float64))
+        links = np.empty(len(items) * self._parameters.neighbours, self.link)
+        lengths = _fill_rows(state.by_user, state.by_item, state.units, self._parameters, sums, items, links)
+        return lengths, links[: lengths.sum()]
 
 
 @compiled
 def _fill_rows(
-    together: Together, model: "Model", items: np.ndarray, lengths: np.ndarray, links: np.ndarray
-) -> int:
-    sums, strengths, count = together.sums, together.strengths, 0
+    histories: Timelines,
+    raters: Timelines,
+    units: Units,
+    parameters: _Parameters,
+    sums: np.ndarray,
+    items: np.ndarray,
+    links: np.ndarray,
+) -> np.ndarray:
+    lengths, count = np.empty(len(items), np.int64), 0
     for index in range(len(items)):
-        met = _sum_over_raters(together, model, items[index])
-        for place in range(len(met)):
-            strengths[place], sums[met[place]] = sums[met[place]], 0
-        row = strongest(together.best, together.bands, met, strengths, model.items.hashes)
+        users, places = _newest_raters(histories, raters, items[index], parameters.max_raters)
+        others = _sum_around(histories, users, places, units, parameters, sums)
+        weights = np.empty(len(others))
+        for place in range(len(others)):
+            weights[place], sums[others[place]] = sums[others[place]], 0
+        row = strongest(others, weights, parameters.neighbours, histories.other_hashes)
         lengths[index] = len(row)
-        for entry in row:
-            links[count].item, links[count].weight = entry.item, entry.score
+        for place in row:
+            links[count].neighbour, links[count].weight = others[place], weights[place]
             count += 1
-    return count
+    return lengths
 
 
-@inner
-def _sum_over_raters(together: Together, model: "Model", item: int) -> np.ndarray:
-    """Returns the items whose sums are not zero."""
-    raters, searches = in_time_order(model.raters, item), together.searches
-    oldest, size, newer, count = window_start(model.raters, item, TASTES), 0, 0, 0
-    for index in range(len(raters) - 1, oldest - 1, -1):
-        if raters[index].stamp & TASTES:
-            searches[size].user, searches[size].stamp = raters[index].other, raters[index].stamp
-            fetch_cell(model.histories.heads, raters[index].other)
-            size += 1
-        if size == len(searches) or index == oldest:
-            _find_in_histories(model.histories, item, first(searches, size))
-            for search in first(searches, size):
-                count = _add_rater(
-                    together, model, search, 1 / np.sqrt(1 + newer / together.fresh_raters), count
-                )
-                newer += 1
-            size = 0
-    return first(together.met, count)
+@helper
+def _newest_raters(
+    histories: Timelines, raters: Timelines, item: int, limit: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The users, newest first, and the place of the item in each one's history."""
+    head, count = raters.heads[item], 0
+    users, places = np.empty(min(head.length, limit), np.int64), np.empty(min(head.length, limit), np.int64)
+    for index in range(head.start + head.length - 1, head.start - 1, -1):
+        rater = raters.cells[index]
+        if count == limit:
+            break
+        if rater.stamp & TASTES:
+            place = place_after(histories, np.int64(rater.other), time_of(rater.stamp), item) - 1
+            while histories.cells[place].stamp != rater.stamp:
+                place -= 1
+            users[count], places[count] = rater.other, place
+            count += 1
+    return users[:count], places[:count]
 
 
-@inner
-def _find_in_histories(histories: Timelines, item: int, searches: np.ndarray) -> None:
-    """Binary searches that take turns, so that each one's wait for memory passes while the others work."""
-    for search in searches:
-        history = in_time_order(histories, search.user)
-        search.low, search.high = 0, len(history)
-        fetch_cell(history, len(history) >> 1)
-    is_done = False
-    while not is_done:
-        is_done = True
-        for search in searches:
-            if search.low < search.high:
-                low, high = narrow(
-                    histories, search.user, time_of(search.stamp), item, search.low, search.high
-                )
-                search.low, search.high, is_done = low, high, False
-                fetch_cell(cells(histories, search.user), (low + high) >> 1)
-    for search in searches:
-        for offset in (-10, -6, 3, 7):
-            fetch_cell(cells(histories, search.user), search.low + offset)
-
-
-@inner
-def _add_rater(together: Together, model: "Model", search: np.record, freshness: float, count: int) -> int:
-    """Add the items around the row's own in one history, and return how many items have been met."""
-    sums, met, by_distance = together.sums, together.met, together.by_distance
-    history, start = cells(model.histories, search.user), window_start(model.histories, search.user, TASTES)
-    own_place = search.low - 1
-    while history[own_place].stamp != search.stamp:
-        own_place -= 1
-    if own_place < start:
-        return count
-    later, earlier = (1, len(history), freshness), (-1, start - 1, freshness * together.backwards)
-    for step, end, weight in (later, earlier):
-        place, distance = own_place + step, 0
-        while place != end and distance < len(by_distance):
-            entry = history[np.uint64(place)]
-            place += step
-            if entry.stamp & TASTES:
-                other, amount = (
-                    np.uint32(entry.other),
-                    liking(model.units, entry.value) * by_distance[distance] * weight,
-                )
-                is_new = (sums[other] == 0) & (amount > 0)
-                sums[other] += amount
-                met[np.uint64(count)] = other
-                count, distance = count + is_new, distance + 1
-    return count
+@helper
+def _sum_around(
+    histories: Timelines,
+    users: np.ndarray,
+    places: np.ndarray,
+    units: Units,
+    parameters: _Parameters,
+    sums: np.ndarray,
+) -> np.ndarray:
+    """Add up the items around a place in each history. Returns those whose sums are no longer zero."""
+    cells, by_distance = histories.cells, parameters.by_distance
+    others, count = np.empty(min(2 * len(by_distance) * len(users), len(sums)) + 1, np.int64), 0
+    for newer in range(len(users)):
+        head = histories.heads[users[newer]]
+        start, end = window_start(head, cells, TASTES, parameters.max_history), head.start + head.length
+        if places[newer] < start:
+            continue
+        freshness = 1 / np.sqrt(1 + newer / parameters.fresh_raters)
+        for step, stop, weight in ((1, end, freshness), (-1, start - 1, freshness * parameters.backwards)):
+            place, distance = places[newer] + step, 0
+            while place != stop and distance < len(by_distance):
+                entry = cells[place]
+                place += step
+                if entry.stamp & TASTES:
+                    amount = (np.int64(entry.value) - units.low) / units.span * by_distance[distance] * weight
+                    others[count] = entry.other
+                    count += (sums[entry.other] == 0) & (amount > 0)
+                    sums[entry.other] += amount
+                    distance += 1
+    return others[:count]

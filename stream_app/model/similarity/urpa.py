@@ -1,143 +1,162 @@
-"""URPA's item similarity: equation 3, or equation 2 with `urpa.similarity = "cosine"`.
+"""URPA's item similarity: equation 3 of its paper, or equation 2 with `urpa.similarity = "cosine"`.
 
-(3)  sim(j, i) = Σ dev(c, j) dev(c, i) / sqrt(Σ dev(c, j)² · Σ dev(c, i)²)    over co-raters c
 (2)  sim(j, i) = Σ r(c, j) r(c, i) / (|j| · |i|)                              |j| over all of j's ratings
+(3)  sim(j, i) = Σ dev(c, j) dev(c, i) / sqrt(Σ dev(c, j)² · Σ dev(c, i)²)    over co-raters c
+
+Here dev(c, j) = r(c, j) − mean(c). Equation 1, the rating matrix, is the model's histories and raters.
+A row holds the top-N neighbours of section 3.2, by sim · trust. The paper has no trust:
+
    trust(j, i) = co-raters / (co-raters + shrinkage)
 """
 
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.model.compiler import compiled, fetch_cell, first, inline, inner
-from stream_app.model.lists import Lists, cells
-from stream_app.model.native import column, record
-from stream_app.model.settings import UrpaSettings
+from stream_app.model.arrays import record
+from stream_app.model.compiling import compiled, helper
+from stream_app.model.lists import Lists
 from stream_app.model.similarity.measure import Measure, strongest
 from stream_app.model.similarity.stale import WHOLE_HISTORY, Stale
-from stream_app.model.timelines import SCORES, Timelines, in_time_order, place_after, time_of, window_start
-from stream_app.model.values import mean_rating
+from stream_app.model.state import State
+from stream_app.model.timelines import SCORES, Timelines, place_after, tidy, time_of, window_start
+from stream_app.model.units import Units
 
-if TYPE_CHECKING:
-    from stream_app.model.model import Model
+_SUMS = record(products="f8", own_squares="f8", other_squares="f8", co_raters="f8")
 
 
-class UrpaRows(Lists):
-    """A link's `weight` is sim, and its strength is that times its trust."""
-
-    like: np.ndarray = column(record(item="u4", weight="f4", trust="f4"))
+class _Parameters(NamedTuple):
+    is_cosine: bool
+    keeps_negative: bool
+    shrinkage: float
+    neighbours: int
+    max_raters: int
+    max_history: int
 
 
 class Urpa(Measure):
-    """A rating moves its user's mean, and so touches the row of every item in their history."""
+    """A rating moves its user's mean, and so touches the row of every item in their history.
 
-    rows: UrpaRows
-    is_cosine: int
-    shrinkage: float
-    keeps_negative: int
-    alike: np.ndarray = column("u4")
-    sums: np.ndarray = column(record(products="f8", own_squares="f8", other_squares="f8", raters="f8"))
+    `as_printed` keeps negative similarities, and trusts them all in full.
+    """
 
-    def __init__(self, settings: UrpaSettings, as_printed: bool = False) -> None:
+    def __init__(self, state: State, as_printed: bool = False) -> None:
+        settings = state.settings.urpa
         is_cosine = settings.similarity == "cosine"
-        super().__init__(UrpaRows(), Stale(SCORES, WHOLE_HISTORY, is_cosine), settings.neighbours)
-        self.is_cosine = is_cosine
-        self.shrinkage = 0 if as_printed else settings.shrinkage
-        self.keeps_negative = as_printed
+        super().__init__(state, Stale(state, SCORES, WHOLE_HISTORY, is_cosine), ("sim", "trust"))
+        self._parameters = _Parameters(
+            is_cosine=is_cosine,
+            keeps_negative=as_printed,
+            shrinkage=0.0 if as_printed else float(settings.shrinkage),
+            neighbours=settings.neighbours,
+            max_raters=state.settings.max_raters,
+            max_history=state.settings.max_history,
+        )
+        self._transposed: Lists | None = None
 
-    def fit(self, users: int, items: int) -> None:
-        super().fit(users, items)
-        self.reserve(items + 1, "sums", "alike")
+    def compute(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        state = self.state
+        tidy(state.by_item, items)
+        sums = state.scratch.zeros(len(state.items.hashes), _SUMS)
+        links = np.empty(len(items) * self._parameters.neighbours, self.link)
+        known = state.by_user, state.by_item, state.users.sums, state.items.sums, state.units
+        lengths = _fill_rows(*known, self._parameters, sums, items, links)
+        return lengths, links[: lengths.sum()]
 
-    def fill_rows(self, model: "Model", items: np.ndarray, lengths: np.ndarray, links: np.ndarray) -> int:
-        return _fill_rows(self, model, items, lengths, links)
+    def put(self, items: np.ndarray, lengths: np.ndarray, links: np.ndarray) -> None:
+        super().put(items, lengths, links)
+        self._transposed = None
+
+    @property
+    def transposed(self) -> Lists:
+        """For each item, links to the items in whose rows it is."""
+        items = np.arange(len(self.state.items.hashes))
+        if self._transposed is None:
+            lengths, links = self.rows.gather(items)
+            neighbours, links["neighbour"] = links["neighbour"].copy(), items.repeat(lengths)
+            self._transposed = Lists(self.link)
+            self._transposed.fit(len(items))
+            by_neighbour = links.take(neighbours.argsort(kind="stable"))
+            self._transposed.assign(items, np.bincount(neighbours, minlength=len(items)), by_neighbour)
+        self._transposed.fit(len(items))
+        return self._transposed
 
 
 @compiled
-def _fill_rows(urpa: Urpa, model: "Model", items: np.ndarray, lengths: np.ndarray, links: np.ndarray) -> int:
-    all_sums, strengths, count = urpa.sums, urpa.strengths, 0
+def _fill_rows(
+    histories: Timelines,
+    raters: Timelines,
+    user_sums: np.ndarray,
+    item_sums: np.ndarray,
+    units: Units,
+    parameters: _Parameters,
+    all_sums: np.ndarray,
+    items: np.ndarray,
+    links: np.ndarray,
+) -> np.ndarray:
+    lengths, count = np.empty(len(items), np.int64), 0
     for index in range(len(items)):
         item = items[index]
-        met = _sum_over_raters(urpa, model, item)
-        all_sums[item].products = 0
-        alike = _alike(urpa, met)
-        for place in range(len(alike)):
-            similarity, trust = _similarity_and_trust(urpa, model, item, alike[place])
-            strengths[place] = similarity * trust
-        row = strongest(urpa.best, urpa.bands, alike, strengths, model.items.hashes)
-        lengths[index] = len(row)
-        for entry in row:
-            link = links[count]
-            link.item = entry.item
-            link.weight, link.trust = _similarity_and_trust(urpa, model, item, entry.item)
-            count += 1
-        for other in met:
+        others = _sum_over_raters(histories, raters, user_sums, units, parameters, all_sums, item)
+        sims, trusts, strengths = np.empty(len(others)), np.empty(len(others)), np.empty(len(others))
+        kept = 0
+        for other in others:
             sums = all_sums[other]
-            sums.products = sums.own_squares = sums.other_squares = sums.raters = 0
-    return count
+            if parameters.is_cosine:  # (2)
+                squares = item_sums[item].score_squares * item_sums[other].score_squares * units.per_point**4
+            else:  # (3)
+                squares = sums.own_squares * sums.other_squares
+            if other != item and squares > 0 and (sums.products > 0 or parameters.keeps_negative):
+                others[kept], sims[kept] = other, sums.products / np.sqrt(squares)
+                trusts[kept] = sums.co_raters / (sums.co_raters + parameters.shrinkage)
+                strengths[kept] = sims[kept] * trusts[kept]
+                kept += 1
+            sums.products = sums.own_squares = sums.other_squares = sums.co_raters = 0
+        row = strongest(others[:kept], strengths[:kept], parameters.neighbours, histories.other_hashes)
+        lengths[index] = len(row)
+        for place in row:
+            links[count].neighbour, links[count].sim, links[count].trust = (
+                others[place],
+                sims[place],
+                trusts[place],
+            )
+            count += 1
+    return lengths
 
 
-@inner
-def _alike(urpa: Urpa, met: np.ndarray) -> np.ndarray:
-    """Those of the items met that a row may hold."""
-    all_sums, alike, keeps_negative, count = urpa.sums, urpa.alike, urpa.keeps_negative, 0
-    for other in met:
-        alike[np.uint64(count)] = other
-        count += (all_sums[other].products > 0) | keeps_negative
-    return first(alike, count)
-
-
-@inline
-def _similarity_and_trust(urpa: Urpa, model: "Model", item: int, other: int) -> tuple[float, float]:
-    sums = urpa.sums[other]
-    if urpa.is_cosine:
-        squares = model.items.sums[item].squares * model.items.sums[other].squares * model.units.per_point**4
-    else:
-        squares = sums.own_squares * sums.other_squares
-    similarity = sums.products / np.sqrt(squares) if squares > 0 else 0.0
-    return similarity, sums.raters / (sums.raters + urpa.shrinkage)
-
-
-@inner
-def _sum_over_raters(urpa: Urpa, model: "Model", item: int) -> np.ndarray:
-    """Returns the items that share a rater with this one."""
-    all_sums, met, count, histories = urpa.sums, urpa.met, 0, model.histories
-    raters = in_time_order(model.raters, item)
-    for index in range(window_start(model.raters, item, SCORES), len(raters)):
-        rater = raters[index]
-        if index + 2 < len(raters):
-            fetch_cell(histories.heads, raters[index + 2].other)
-            fetch_cell(model.users.sums, raters[index + 2].other)
-            if raters[index + 1].stamp & SCORES:
-                _fetch_window(histories, raters[index + 1].other)
+@helper
+def _sum_over_raters(
+    histories: Timelines,
+    raters: Timelines,
+    user_sums: np.ndarray,
+    units: Units,
+    parameters: _Parameters,
+    all_sums: np.ndarray,
+    item: int,
+) -> np.ndarray:
+    """The sums of equations 2 and 3, for j = `item` and every i. Returns the items i that have a co-rater."""
+    others, count, cells, head = np.empty(len(all_sums) + 1, np.int64), 0, histories.cells, raters.heads[item]
+    oldest = window_start(head, raters.cells, SCORES, parameters.max_raters)
+    for rater in raters.cells[oldest : head.start + head.length]:
         if not rater.stamp & SCORES:
             continue
-        user = rater.other
-        history = in_time_order(histories, user)
-        start = window_start(histories, user, SCORES)
-        if start > 0 and place_after(histories, user, time_of(rater.stamp), item) <= start:
+        history, user = histories.heads[rater.other], user_sums[rater.other]
+        start = window_start(history, cells, SCORES, parameters.max_history)
+        if (
+            start > history.start
+            and place_after(histories, np.int64(rater.other), time_of(rater.stamp), item) <= start
+        ):
             continue
-        centre = 0.0 if urpa.is_cosine else mean_rating(model.units, model.users.sums[user])
-        own = rater.value - centre
-        for place in range(start, len(history)):
-            entry = history[np.uint64(place)]
+        mean = user.rating_total / user.ratings if user.ratings else (units.low + units.high) / 2
+        centre = 0.0 if parameters.is_cosine else mean
+        own_deviation = rater.value - centre
+        for entry in cells[start : history.start + history.length]:
             if entry.stamp & SCORES:
-                other, deviation = np.uint32(entry.other), entry.value - centre
-                sums = all_sums[other]
-                is_new = sums.raters == 0
-                sums.products += own * deviation
-                sums.own_squares += own * own
+                sums, deviation = all_sums[entry.other], entry.value - centre
+                others[count] = entry.other
+                count += sums.co_raters == 0
+                sums.products += own_deviation * deviation
+                sums.own_squares += own_deviation * own_deviation
                 sums.other_squares += deviation * deviation
-                sums.raters += 1
-                met[np.uint64(count)] = other
-                count += is_new
-    return first(met, count)
-
-
-@inline
-def _fetch_window(histories: Timelines, user: int) -> None:
-    """Only its start: the processor reads ahead by itself once it is under way."""
-    history = cells(histories, user)
-    start = max(0, len(history) - histories.window)
-    for place in range(start, min(start + 128, len(history)), 4):
-        fetch_cell(history, place)
+                sums.co_raters += 1
+    return others[:count]

@@ -1,0 +1,41 @@
+"""Compiling, with numba, the few loops that numpy cannot do.
+
+A loop takes numbers, arrays and named tuples of them. With NUMBA_DISABLE_JIT=1 it runs as plain Python.
+"""
+
+from collections.abc import Callable, Iterator
+from inspect import getfile
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import xxhash
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def compiled(function: Function) -> Function:
+    """A loop that Python calls. It is cached on disk, if there is a folder to write to."""
+    # numba notices only edits to the loop's own file. It files the cache under the loop's name, so a name
+    # that changes with whatever the loop borrows from other files keeps outdated code from being loaded.
+    borrowed = b"".join(_borrowed(function.__globals__))
+    function.__qualname__ += f"_{xxhash.xxh32_hexdigest(borrowed)}"
+    try:
+        return cast(Function, numba.njit(function, cache=True, nogil=True, error_model="numpy"))
+    except RuntimeError:
+        return cast(Function, numba.njit(function, nogil=True, error_model="numpy"))
+
+
+def helper(function: Function) -> Function:
+    """A function that loops call."""
+    return cast(Function, numba.njit(function, error_model="numpy"))
+
+
+def _borrowed(module: dict[str, Any]) -> Iterator[bytes]:
+    """A module's numbers, and the source of the helpers that it takes from other modules, and so on."""
+    for value in module.values():
+        if isinstance(value, int | float):
+            yield repr(value).encode()
+        elif numba.extending.is_jitted(value) and value.py_func.__globals__ is not module:
+            yield Path(getfile(value.py_func)).read_bytes()
+            yield from _borrowed(value.py_func.__globals__)

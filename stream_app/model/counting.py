@@ -1,0 +1,62 @@
+"""The counts and sums that follow from the entries in force."""
+
+import numpy as np
+
+from stream_app.model.arrays import record
+from stream_app.model.compiling import compiled, helper
+from stream_app.model.timelines import IS_RATED, SCORES, TASTES
+from stream_app.model.units import Units
+
+# `opinions`, `ratings`, `tastes` and `scores` count entries by their roles. Values are in units.
+USER_SUMS = record(rating_total="i8", opinions="i4", ratings="i4", scores="i8")
+ITEM_SUMS = record(popularity="i8", score_squares="f8", tastes="i4", scores="i4", is_described="i8")
+TOTALS = record(
+    ratings="i8",  # Also those for which a mark stands in.
+    liking="i8",
+    scores="i8",
+    users_with_opinions="i8",
+    users_with_scores="i8",
+    items_with_scores="i8",
+    known_items="i8",
+)
+
+
+def is_known(sums: np.ndarray) -> np.ndarray:
+    """For one item's sums, or an array of them."""
+    return sums["is_described"] + sums["tastes"] + sums["scores"] > 0
+
+
+_is_known = helper(is_known)
+
+
+@compiled
+def count_effects(
+    effects: np.ndarray, user_sums: np.ndarray, item_sums: np.ndarray, all_totals: np.ndarray, units: Units
+) -> None:
+    totals = all_totals[0]
+    for effect in effects:
+        user, item = user_sums[effect.user_slot], item_sums[effect.item_slot]
+        sign, value = effect.sign, np.int64(effect.value)
+        totals.known_items -= _is_known(item)
+        totals.users_with_opinions += _crosses_zero(user.opinions, sign)
+        user.opinions += sign
+        if effect.stamp & IS_RATED:
+            user.ratings += sign
+            user.rating_total += sign * value
+        if effect.stamp & TASTES:
+            item.tastes += sign
+            item.popularity += sign * value
+            totals.liking += sign * (value - units.low)
+        if effect.stamp & SCORES:
+            totals.scores += sign
+            totals.users_with_scores += _crosses_zero(user.scores, sign)
+            totals.items_with_scores += _crosses_zero(item.scores, sign)
+            user.scores += sign
+            item.scores += sign
+            item.score_squares += sign * (value / units.per_point) ** 2
+        totals.known_items += _is_known(item)
+
+
+@helper
+def _crosses_zero(count: int, sign: int) -> int:
+    return sign if count == 0 or count + sign == 0 else 0

@@ -1,0 +1,1 @@
+"""One file for each algorithm, with its `rank` and its `explain`. `stream_app/algorithms.py` names them."""

@@ -1,0 +1,47 @@
+"""URPA: the items with the highest predicted ratings (Algorithm 1, line 14). `prediction.py` has lines 1 to 13.
+
+    score = equation 4, with `damping` added to its denominator
+
+The list holds the items that score above the user's mean. PopCs fills the rest, with those below it last.
+"""
+
+import numpy as np
+
+from stream_app.messages import Reason
+from stream_app.ranking.algorithms import popcs
+from stream_app.ranking.batch import Batch
+from stream_app.ranking.ordering import Ranked, rounded
+from stream_app.ranking.pairs import Pairs
+from stream_app.ranking.prediction import explain_predictions, predict
+
+
+def rank(batch: Batch, counts: np.ndarray) -> Ranked:
+    predictions = predict(batch, as_printed=False)
+    pairs = predictions.pairs
+    above_mean = rounded(predictions.numerators / (predictions.denominators + batch.settings.urpa.damping))
+    places = (above_mean > 0).nonzero()[0]
+    liked = pairs.take(places)
+    ranked = batch.best(liked, liked.spread(predictions.means) + above_mean[places], counts)
+
+    def signs(request: int) -> np.ndarray:
+        own, all_signs = (
+            slice(*pairs.starts[request : request + 2]),
+            np.zeros(batch.context.slot_count, np.int8),
+        )
+        all_signs[pairs.items[own]] = np.sign(above_mean[own])
+        return all_signs
+
+    ranked = batch.fill(ranked, counts, _by_popcs, lambda request: signs(request) == 0)
+    ranked = batch.fill(ranked, counts, _by_popcs, lambda request: signs(request) < 0)
+    ranked.predicted = predictions.ratings(batch, ranked.pairs)
+    return ranked
+
+
+def _by_popcs(batch: Batch, counts: np.ndarray) -> Ranked:
+    ranked = popcs.rank(batch, counts)
+    ranked.filled_by[:] = "popcs"
+    return ranked
+
+
+def explain(batch: Batch, pairs: Pairs) -> list[list[Reason]]:
+    return explain_predictions(batch, pairs, as_printed=False)

@@ -1,0 +1,53 @@
+"""What every item's popularity and trends are measured against.
+
+It moves in steps, or each rating would change every item's signals.
+"""
+
+from math import ceil, log2
+from typing import NamedTuple
+
+import numpy as np
+
+from stream_app.model.trends import LONG, SHORT
+from stream_app.ranking.context import Context, ItemCache
+
+_TICKS_PER_HALF_LIFE = 24
+_LEAST_EVIDENCE = 1e-3
+
+
+class Steps(NamedTuple):
+    # T, the time of anyone's newest rating, rounded up to a 24th of the short half-life.
+    now: float
+    # Σ total(i) over all items.
+    all_totals: float
+    # min(1, Σ trend(i; long_days) over all items / enough_evidence). It keeps a few live ratings after an
+    # old import from pushing aside what is popular.
+    evidence: float
+
+
+class Baseline(ItemCache):
+    steps = Steps(now=-1, all_totals=1, evidence=1)
+    _long_trends = np.zeros(0)
+    _all_trends = 0.0
+
+    def basis(self, context: Context) -> float:
+        tick = float(context.state.trends.half_lives[SHORT]) / _TICKS_PER_HALF_LIFE
+        return ceil(context.state.trends.newest / tick) * tick
+
+    def update(self, context: Context, items: np.ndarray) -> None:
+        state, now = context.state, self.basis(context)
+        if len(items) == context.slot_count:
+            self._long_trends, self._all_trends = np.zeros(len(items)), 0.0
+        trends = state.trends.at(now, items, LONG)
+        self._all_trends += float((trends - self._long_trends[items]).sum())
+        self._long_trends[items] = trends
+        evidence = max(_LEAST_EVIDENCE, self._all_trends / context.settings.blend.enough_evidence)
+        all_totals = max(1, state.totals.liking / state.units.span)
+        self.steps = Steps(
+            now=now, all_totals=_step_above(all_totals), evidence=min(1, _step_above(evidence))
+        )
+
+
+def _step_above(value: float) -> float:
+    """The next power of 2^(1/4). The margin keeps rounding error from deciding a value that is on a step."""
+    return 2 ** (ceil(4 * log2(value) - 1e-4) / 4)

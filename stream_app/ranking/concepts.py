@@ -1,0 +1,122 @@
+"""Concept vectors of users, and their cosine with those of items: equation 4.5 of PopCs.
+
+A vector has a dimension for each node of the category tree. An item's has length 1, and is in the catalogue.
+"""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from stream_app.messages import Path, Reason
+from stream_app.model.catalogue import concept_vector
+from stream_app.model.compiling import compiled
+from stream_app.model.lists import cells_of
+from stream_app.ranking.batch import Batch
+from stream_app.ranking.pairs import Pairs, joined
+
+
+@dataclass
+class Vectors:
+    """A sparse vector for each request. In `nodes`, a node's slot stands where an item's would."""
+
+    nodes: Pairs
+    weights: np.ndarray
+
+    def dot(self, batch: Batch, pairs: Pairs) -> np.ndarray:
+        """With each pair's item. For a vector of length 1 this is the cosine, cs(u, b)."""
+        concepts, nodes = batch.state.catalogue.concepts, self.nodes
+        zeros = batch.state.scratch.zeros(len(concepts.terms), self.weights.dtype)
+        vectors = concepts.vectors.heads, concepts.vectors.cells
+        return _dot(nodes.starts, nodes.items, self.weights, zeros, *vectors, pairs.starts, pairs.items)
+
+    def dot_with_all(self, batch: Batch, request: int) -> np.ndarray:
+        """The same for one request and every item."""
+        own = slice(self.nodes.starts[request], self.nodes.starts[request + 1])
+        postings, products = batch.state.catalogue.concepts.postings, np.zeros(batch.context.slot_count)
+        _add_postings(self.nodes.items[own], self.weights[own], postings.heads, postings.cells, products)
+        return products
+
+
+def weighted_concepts(batch: Batch, pairs: Pairs, weights: np.ndarray) -> Vectors:
+    """The items' vectors, each times its weight, end to end: a node may come more than once."""
+    lengths, cells = batch.state.catalogue.concepts.vectors.gather(pairs.items)
+    return Vectors(pairs.expand(lengths, cells["slot"]), cells["weight"] * weights.repeat(lengths))
+
+
+def user_vectors(batch: Batch, tastes: Pairs, weights: np.ndarray) -> Vectors:
+    """Σ weight · the item's vector, plus a unit vector for each stated interest, scaled to length 1."""
+    terms, squares = weighted_concepts(batch, tastes, weights), np.zeros(len(batch))
+    if batch.profiles.interests:
+        stated, squares = _interest_vectors(batch)
+        nodes, places = joined([terms.nodes, stated.nodes])
+        terms = Vectors(nodes, np.concatenate([terms.weights, stated.weights])[places])
+    nodes, sums = terms.nodes.summed(terms.weights)
+    lengths = np.sqrt(squares + np.bincount(nodes.requests, sums * sums, len(batch)))
+    return Vectors(nodes, sums / nodes.spread(np.maximum(lengths, 1e-300)))
+
+
+def _interest_vectors(batch: Batch) -> tuple[Vectors, np.ndarray]:
+    """Also the squared length of each one's part that is in no item's categories."""
+    slots, squares = batch.state.catalogue.concepts.slots, np.zeros(len(batch))
+    nodes, weights = [np.zeros(0, np.int64)] * len(batch), list[float]()
+    for request, paths in batch.profiles.interests.items():
+        vector: Counter[Path] = Counter()
+        for path in paths:
+            vector.update(concept_vector([path]))
+        nodes[request] = np.array([slots[node] for node in vector if node in slots], np.int64)
+        weights += [weight for node, weight in vector.items() if node in slots]
+        squares[request] = sum(weight**2 for node, weight in vector.items() if node not in slots)
+    return Vectors(Pairs.from_lists(nodes), np.array(weights)), squares
+
+
+def closest_categories(batch: Batch, users: Vectors, pairs: Pairs) -> list[list[Reason]]:
+    """For each pair, the node that adds most to its cosine, if any does."""
+    concepts, reasons = batch.state.catalogue.concepts, list[list[Reason]]()
+    for request in range(len(batch)):
+        own = slice(users.nodes.starts[request], users.nodes.starts[request + 1])
+        user = dict(zip(users.nodes.items[own].tolist(), users.weights[own].tolist(), strict=True))
+        interests = batch.profiles.interests.get(request, ())
+        stated = {path[: depth + 1] for path in interests for depth in range(len(path))}
+        for item in pairs.items[pairs.starts[request] : pairs.starts[request + 1]].tolist():
+            cells = concepts.vectors.of(item)[["slot", "weight"]].tolist()
+            amounts = {concepts.terms[node]: user[node] * weight for node, weight in cells if user.get(node)}
+            path = max(amounts, key=amounts.__getitem__, default=())
+            reason = Reason("interest" if path in stated else "category", category=" > ".join(path))
+            reasons.append([reason] if path else [])
+    return reasons
+
+
+@compiled
+def _dot(
+    node_starts: np.ndarray,
+    nodes: np.ndarray,
+    weights: np.ndarray,
+    dense: np.ndarray,
+    heads: np.ndarray,
+    cells: np.ndarray,
+    starts: np.ndarray,
+    items: np.ndarray,
+) -> np.ndarray:
+    products = np.empty(len(items))
+    for request in range(len(starts) - 1):
+        for place in range(node_starts[request], node_starts[request + 1]):
+            dense[nodes[place]] = weights[place]
+        for place in range(starts[request], starts[request + 1]):
+            product = 0.0
+            for cell in cells_of(heads, cells, items[place]):
+                product += dense[cell.slot] * cell.weight
+            products[place] = product
+        for place in range(node_starts[request], node_starts[request + 1]):
+            dense[nodes[place]] = 0
+    return products
+
+
+@compiled
+def _add_postings(
+    nodes: np.ndarray, weights: np.ndarray, heads: np.ndarray, postings: np.ndarray, products: np.ndarray
+) -> None:
+    for index in range(len(nodes)):
+        weight = weights[index]
+        for posting in cells_of(heads, postings, nodes[index]):
+            products[posting.slot] += weight * posting.weight

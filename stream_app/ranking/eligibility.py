@@ -1,0 +1,126 @@
+"""Which items each request may be shown."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from stream_app.messages import Query
+from stream_app.model.arrays import grown
+from stream_app.model.compiling import compiled
+from stream_app.model.counting import is_known
+from stream_app.ranking.context import Context, ItemCache
+from stream_app.ranking.pairs import Pairs, joined
+from stream_app.ranking.profiles import slots_of
+
+_FLAG = np.dtype(np.bool_)
+
+
+class Available(ItemCache):
+    """`mask` says whether anyone at all may be shown an item."""
+
+    mask = np.zeros(0, np.bool_)
+
+    def update(self, context: Context, items: np.ndarray) -> None:
+        sums = context.state.items.sums.take(items)
+        is_listed = sums["is_described"] > 0 if context.settings.require_catalogue else is_known(sums)
+        self.mask = grown(self.mask, context.slot_count)
+        self.mask[items] = is_listed & ~context.state.catalogue.is_withdrawn[items]
+
+
+class Eligibility:
+    """An item is eligible if the request's filter passes it, and it is neither the user's own nor excluded.
+
+    A filter is a mask over all items. Requests with the same filter share one, and most need only `Available`.
+    `limits` are further masks, by request.
+    """
+
+    def __init__(
+        self, context: Context, queries: Sequence[Query], own_items: Pairs, limits: Mapping[int, np.ndarray]
+    ) -> None:
+        self._context, self._blocked = context, own_items
+        if excludes := any(query.exclude for query in queries):
+            excluded = Pairs.from_lists([slots_of(context.state, query.exclude) for query in queries])
+            self._blocked, _ = joined([own_items, excluded])
+        masks, numbers = [context.current(Available).mask], dict[Hashable, int]()
+        self._mask_of = np.zeros(len(queries), np.int64)
+        for request, query in enumerate(queries):
+            is_its_own = query.candidates is not None or request in limits
+            if is_its_own or query.categories:
+                key = request if is_its_own else tuple(query.categories or ())
+                if key not in numbers:
+                    numbers[key] = len(masks)
+                    masks.append(self._filter(query, masks[0]) & limits.get(request, True))
+                self._mask_of[request] = numbers[key]
+        self._masks = np.stack(masks) if numbers else masks[0][np.newaxis]
+        self.has_filters = excludes or bool(numbers)
+
+    def _filter(self, query: Any, mask: np.ndarray) -> np.ndarray:
+        state = self._context.state
+        if query.categories:
+            mask = mask & state.catalogue.under(query.categories)
+        if query.candidates is not None:
+            is_candidate = np.zeros_like(mask)
+            is_candidate[slots_of(state, query.candidates)] = True
+            mask = mask & is_candidate
+        return mask
+
+    def mask(self, request: int) -> np.ndarray:
+        """Whether each item is eligible for one request."""
+        mask, blocked = self._masks[self._mask_of[request]].copy(), self._blocked
+        mask[blocked.items[blocked.starts[request] : blocked.starts[request + 1]]] = False
+        return mask
+
+    def all_pairs(self) -> Pairs:
+        """Every eligible item of every request, which takes time in proportion to the catalogue."""
+        return Pairs.from_lists([self.mask(request).nonzero()[0] for request in range(len(self._mask_of))])
+
+    def places_in(self, pairs: Pairs) -> np.ndarray:
+        """The places of the pairs that are eligible."""
+        return self._first(pairs.starts[:-1], pairs.starts[1:], pairs.items, pairs.lengths)[1]
+
+    def first_of(self, items: np.ndarray, counts: np.ndarray) -> Pairs:
+        """For each request, the first so many of these items that are eligible."""
+        starts, places = self._first(np.zeros_like(counts), np.full_like(counts, len(items)), items, counts)
+        return Pairs(starts, items[places])
+
+    def _first(
+        self, starts: np.ndarray, ends: np.ndarray, items: np.ndarray, counts: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        flags = self._context.state.scratch.zeros(self._context.slot_count, _FLAG)
+        filters = self._masks, self._mask_of, self._blocked.starts, self._blocked.items, flags
+        return _first_eligible(*filters, starts, ends, items, counts)
+
+
+@compiled
+def _first_eligible(
+    masks: np.ndarray,
+    mask_of: np.ndarray,
+    blocked_starts: np.ndarray,
+    blocked: np.ndarray,
+    is_blocked: np.ndarray,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    items: np.ndarray,
+    counts: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    most = 0
+    for request in range(len(counts)):
+        most += counts[request]
+    new_starts, places, count = np.empty(len(counts) + 1, np.int64), np.empty(most, np.int64), 0
+    for request in range(len(counts)):
+        mask, its_blocked = (
+            masks[mask_of[request]],
+            blocked[blocked_starts[request] : blocked_starts[request + 1]],
+        )
+        for item in its_blocked:
+            is_blocked[item] = True
+        new_starts[request], place, enough = count, starts[request], count + counts[request]
+        while place < ends[request] and count < enough:
+            places[count] = place
+            count += mask[items[place]] & ~is_blocked[items[place]]
+            place += 1
+        for item in its_blocked:
+            is_blocked[item] = False
+    new_starts[len(counts)] = count
+    return new_starts, places[:count]

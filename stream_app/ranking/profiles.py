@@ -1,0 +1,166 @@
+"""What ranking knows of the users who ask. Nothing else in `ranking/` reads a user from the model."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from stream_app.messages import Path, Query
+from stream_app.model.compiling import compiled
+from stream_app.model.counting import is_known
+from stream_app.model.lists import cells_of
+from stream_app.model.state import State
+from stream_app.model.timelines import ANY_ROLE, IS_UNWANTED, SCORES, TASTES
+from stream_app.ranking.pairs import Pairs, joined
+
+# The stamp of a seed. It has no role and no time.
+SEED = 0
+_VISITOR = -1
+_ALL = 2**31
+# Below this liking, a rating draws in nothing.
+_INDIFFERENCE = 0.25
+
+
+@dataclass
+class Opinions:
+    """Entries of each request's user, newest first. `ages` counts from 0, and `values` are in units."""
+
+    pairs: Pairs
+    stamps: np.ndarray
+    values: np.ndarray
+    ages: np.ndarray
+
+    def take(self, places: np.ndarray) -> "Opinions":
+        return Opinions(self.pairs.take(places), self.stamps[places], self.values[places], self.ages[places])
+
+
+def slots_of(state: State, item_ids: Sequence[Any] | None) -> np.ndarray:
+    """Ids that the model has never heard of are left out."""
+    slots = np.fromiter(map(state.items.slots.get, item_ids or (), repeat(-1)), np.int64)
+    return slots[slots >= 0]
+
+
+class Profiles:
+    """A seed is the newest rating, at the top of the scale, and replaces the user's own opinion of its item.
+
+    With `from_seeds`, the seeds are the only tastes, and there are no interests.
+    """
+
+    def __init__(self, state: State, queries: Sequence[Query], from_seeds: bool) -> None:
+        self._state, self._queries, self.from_seeds = state, queries, from_seeds
+        user_ids: Iterable[Any] = [query.user_id for query in queries]
+        self._users = np.fromiter(map(state.users.slots.get, user_ids, repeat(_VISITOR)), np.int64)
+
+    def tastes(self, limit: int = _ALL) -> Opinions:
+        """The newest seeds, ratings and likes."""
+        return self._newest(0 if self.from_seeds else TASTES, limit, with_seeds=True)
+
+    @cached_property
+    def scores(self) -> Opinions:
+        """What URPA takes as ratings: seeds, ratings and unwanted marks."""
+        return self._newest(SCORES, _ALL, with_seeds=True)
+
+    @cached_property
+    def marks(self) -> Opinions:
+        """The unwanted marks."""
+        return self._newest(IS_UNWANTED, _ALL, with_seeds=False)
+
+    @cached_property
+    def has_marks(self) -> bool:
+        """Whether anyone in the batch has an unwanted mark."""
+        return bool((self._sums["scores"] > self._sums["ratings"]).any())
+
+    @cached_property
+    def own_items(self) -> Pairs:
+        """The seeds, and every item that the user has rated or marked. One may come twice."""
+        own = self._read(ANY_ROLE, _ALL).pairs
+        return joined([self._seeds, own])[0] if self._seeds else own
+
+    @cached_property
+    def means(self) -> np.ndarray:
+        """Each user's mean rating, in units. With no ratings, it is the middle of the scale."""
+        units, counts = self._state.units, self._sums["ratings"]
+        means = self._sums["rating_total"] / np.maximum(counts, 1)
+        return np.where(counts > 0, means, (units.low + units.high) / 2)
+
+    @cached_property
+    def interests(self) -> dict[int, list[Path]]:
+        """The stated interests of each request that has any, with its user's."""
+        users, found = self._state.users, dict[int, list[Path]]()
+        for request, (query, user) in enumerate(zip(self._queries, self._users.tolist(), strict=True)):
+            if (query.interests or user in users.interests) and not self.from_seeds:
+                found[request] = sorted({*map(tuple, query.interests or ()), *users.interests_of(user)})
+        return found
+
+    def affinity(self, opinions: Opinions) -> np.ndarray:
+        """affinity(r) = max(0, liking(r) − 0.25): how strongly a rating draws in similar items."""
+        units = self._state.units
+        return np.maximum(0, (opinions.values - units.low) / units.span - _INDIFFERENCE)
+
+    @cached_property
+    def _sums(self) -> np.ndarray:
+        sums, is_user = np.zeros(len(self._users), self._state.users.sums.dtype), self._users != _VISITOR
+        sums[is_user] = self._state.users.sums.take(self._users[is_user])
+        return sums
+
+    @cached_property
+    def _seeds(self) -> Pairs:
+        if not any(query.seed_items for query in self._queries):
+            return Pairs.none(len(self._queries))
+        seeds = Pairs.from_lists([slots_of(self._state, query.seed_items)[::-1] for query in self._queries])
+        seeds = seeds.distinct()
+        return seeds.take(is_known(self._state.items.sums.take(seeds.items)).nonzero()[0])
+
+    def _newest(self, roles: int, limit: int, with_seeds: bool) -> Opinions:
+        limit, seeds = min(limit, self._state.settings.max_history), self._seeds
+        if not seeds:
+            return self._read(roles, limit)
+        own = self._read(roles, limit + int(seeds.lengths.max()))
+        own = own.take(own.pairs.places_not_in(seeds))
+        seeds = seeds if with_seeds else Pairs.none(len(self._queries))
+        pairs, places = joined([seeds, own.pairs])
+        stamps = np.concatenate([np.full(len(seeds), SEED), own.stamps])[places]
+        values = np.concatenate([np.full(len(seeds), self._state.units.high), own.values])[places]
+        ages = pairs.ranks
+        return Opinions(pairs, stamps, values, ages).take((ages < limit).nonzero()[0])
+
+    def _read(self, roles: int, limit: int) -> Opinions:
+        histories = self._state.histories
+        starts, items, stamps, values, ages = _read(
+            histories.heads, histories.cells, self._users, roles, limit
+        )
+        return Opinions(Pairs(starts, items), stamps, values, ages)
+
+
+@compiled
+def _read(
+    heads: np.ndarray, cells: np.ndarray, users: np.ndarray, roles: int, limit: int
+) -> tuple[np.ndarray, ...]:
+    most = 0
+    for user in users:
+        most += min(np.int64(heads[user].length), limit) if user != _VISITOR else 0
+    items, stamps = np.empty(most, np.int64), np.empty(most, np.int64)
+    values, ages = np.empty(most, np.int64), np.empty(most, np.int64)
+    starts, count = np.empty(len(users) + 1, np.int64), 0
+    for request in range(len(users)):
+        starts[request] = count
+        if users[request] == _VISITOR or not roles:
+            continue
+        history = cells_of(heads, cells, users[request])
+        place, age = len(history), 0
+        while place > 0 and age < limit:
+            place -= 1
+            entry = history[place]
+            if entry.stamp & roles:
+                items[count], stamps[count], values[count], ages[count] = (
+                    entry.other,
+                    entry.stamp,
+                    entry.value,
+                    age,
+                )
+                count, age = count + 1, age + 1
+    starts[len(users)] = count
+    return starts, items[:count], stamps[:count], values[:count], ages[:count]

@@ -1,0 +1,87 @@
+"""The blend's score: the weighted sum of the signals, less the unwanted penalty."""
+
+import numpy as np
+
+from stream_app.model.arrays import grown
+from stream_app.plugins import Signal
+from stream_app.ranking.baseline import Baseline, Steps
+from stream_app.ranking.batch import Batch, as_values
+from stream_app.ranking.charts import Chart
+from stream_app.ranking.context import Context, ItemCache
+from stream_app.ranking.ordering import rounded
+from stream_app.ranking.pairs import Pairs
+from stream_app.ranking.penalty import penalties
+from stream_app.ranking.recent import is_active
+
+
+def signals_of(batch: Batch) -> list[Signal]:
+    """A list from seeds alone leaves out what is the same for everyone."""
+    signals = batch.context.registry.signals.values()
+    return [signal for signal in signals if not (signal.per_item and batch.profiles.from_seeds)]
+
+
+def weight_of(context: Context, signal: Signal, activity: str) -> float:
+    """`activity` is "active" or "away"."""
+    return getattr(getattr(context.settings.blend, activity), signal.name, signal.weight)
+
+
+def signal_values(batch: Batch, pairs: Pairs) -> np.ndarray:
+    """A row for each signal, and a column for each pair."""
+    signals = signals_of(batch)
+    values = np.empty((len(signals), len(pairs)))
+    for row, signal in enumerate(signals):
+        if signal.per_item:
+            values[row] = batch.context.current(ItemSignals).values[signal.name][pairs.items]
+        else:
+            values[row] = as_values(signal.values(batch, pairs), len(pairs), f"the signal {signal.name}")
+    return values
+
+
+def terms(batch: Batch, pairs: Pairs) -> np.ndarray:
+    """The signals' values, each times its weight."""
+    context = batch.context
+    weights = [
+        [weight_of(context, each, "away"), weight_of(context, each, "active")] for each in signals_of(batch)
+    ]
+    return signal_values(batch, pairs) * pairs.spread(np.array(weights).take(is_active(batch), axis=1))
+
+
+def scores(batch: Batch, pairs: Pairs) -> np.ndarray:
+    return terms(batch, pairs).sum(axis=0) - batch.settings.unwanted.blend_factor * penalties(batch, pairs)
+
+
+class ItemSignals(ItemCache):
+    """The `values` of each signal that is the same for everyone."""
+
+    def __init__(self) -> None:
+        self.values: dict[str, np.ndarray] = {}
+
+    def update(self, context: Context, items: np.ndarray) -> None:
+        for name, signal in context.registry.signals.items():
+            if signal.per_item:
+                self.values[name] = grown(self.values.get(name, np.zeros(0)), context.slot_count)
+                self.values[name][items] = as_values(
+                    signal.values(context, items), len(items), f"the signal {name}"
+                )
+
+    def basis(self, context: Context) -> Steps:
+        return context.current(Baseline).steps
+
+
+class AwayPrior(Chart, ItemCache):
+    """The part of the score that is the same for all users who are away."""
+
+    activity = "away"
+
+    def update(self, context: Context, items: np.ndarray) -> None:
+        prior, signals = np.zeros(len(items)), context.registry.signals
+        for name, values in context.current(ItemSignals).values.items():
+            prior += weight_of(context, signals[name], self.activity) * values[items]
+        self.put(context, items, rounded(prior))
+
+    def basis(self, context: Context) -> Steps:
+        return context.current(Baseline).steps
+
+
+class ActivePrior(AwayPrior):
+    activity = "active"

@@ -1,0 +1,78 @@
+"""How items stand, whoever asks.
+
+    total(i) = Σ liking over i's ratings
+    usual(i) = usual_week · (total(i) + 0.5) / (all items' total) + 1
+
+An item's trend is measured against its own past, so one runaway hit flattens no other trend.
+"""
+
+from math import log1p
+
+import numpy as np
+
+from stream_app import plugins
+from stream_app.messages import Reason
+from stream_app.model.trends import LONG, SHORT
+from stream_app.ranking.baseline import Baseline
+from stream_app.ranking.batch import Batch
+from stream_app.ranking.charts import Popularity
+from stream_app.ranking.context import Context
+from stream_app.ranking.pairs import Pairs, joined
+from stream_app.ranking.reasons import Part, plain_part
+from stream_app.ranking.recent import is_active
+from stream_app.ranking.scoring import ActivePrior, AwayPrior
+
+
+def _name_popularity(batch: Batch, pairs: Pairs, terms: dict[str, np.ndarray]) -> Part:
+    """What any ordinary item gets for its popularity sets no item apart."""
+    all_totals, items = batch.context.current(Baseline).steps.all_totals, batch.state.totals.known_items
+    ordinary = log1p(all_totals / max(1, items) / 0.5)
+    share = 1 - ordinary / np.maximum(popular.values(batch.context, pairs.items), 1e-300)
+    return plain_part(terms["popular"] * np.maximum(share, 1e-9), Reason("popular"))
+
+
+def _name_trend(batch: Batch, pairs: Pairs, terms: dict[str, np.ndarray]) -> Part:
+    return plain_part(terms["this_week"] + terms["today"], Reason("trending"))
+
+
+@plugins.signal(per_item=True, explain=_name_popularity)
+def popular(context: Context, items: np.ndarray) -> np.ndarray:
+    """ln(1 + total(i) / 0.5)"""
+    return np.log1p(_total(context, items) / 0.5)
+
+
+@plugins.signal(per_item=True, explain=_name_trend)
+def this_week(context: Context, items: np.ndarray) -> np.ndarray:
+    """evidence · ln(1 + trend(i; long_days) / usual(i))"""
+    steps = context.current(Baseline).steps
+    long = context.state.trends.at(steps.now, items, LONG)
+    return steps.evidence * np.log1p(long / _usual(context, items))
+
+
+@plugins.signal(per_item=True, explain=_name_trend)
+def today(context: Context, items: np.ndarray) -> np.ndarray:
+    """evidence · ln(1 + 2 · trend(i; short_days) / (trend(i; long_days) + usual(i)))"""
+    steps = context.current(Baseline).steps
+    short, long = (context.state.trends.at(steps.now, items, which) for which in (SHORT, LONG))
+    return steps.evidence * np.log1p(2 * short / (long + _usual(context, items)))
+
+
+@plugins.source()
+def leaders(batch: Batch, depth: int) -> Pairs:
+    """The items that score highest by the signals of this file. They make sure that every list is full."""
+    if batch.profiles.from_seeds:
+        return batch.context.current(Popularity).top(batch, np.full(len(batch), depth))
+    active = is_active(batch)
+    charts = {ActivePrior: active, AwayPrior: ~active}
+    found = [batch.context.current(chart).top(batch, depth * on) for chart, on in charts.items() if on.any()]
+    return joined(found)[0]
+
+
+def _total(context: Context, items: np.ndarray) -> np.ndarray:
+    sums, units = context.state.items.sums, context.state.units
+    return (sums["popularity"][items] - sums["tastes"][items] * float(units.low)) / units.span
+
+
+def _usual(context: Context, items: np.ndarray) -> np.ndarray:
+    all_totals = context.current(Baseline).steps.all_totals
+    return context.settings.blend.usual_week * (_total(context, items) + 0.5) / all_totals + 1
