@@ -9,11 +9,11 @@ _MOST_BUCKETS = 1024
 
 @helper
 def best_places(
-    items: np.ndarray, scores: np.ndarray, limit: int, sums: np.ndarray, hashes: np.ndarray
+    items: np.ndarray, scores: np.ndarray, limit: int, popularity: np.ndarray, hashes: np.ndarray
 ) -> np.ndarray:
     """The places of the `limit` highest scores, best first. A score of −∞ is never chosen.
 
-    With no `sums` of the items, ties go by the hash alone.
+    With an empty `popularity`, ties go by the hash alone.
     """
     contenders = _contenders(scores, limit)
     # An insertion sort, in place. It has little to do, as the contenders are nearly in order.
@@ -23,7 +23,7 @@ def best_places(
         while rank > 0 and score >= scores[contenders[rank - 1]]:
             if score == scores[contenders[rank - 1]]:
                 rival = items[contenders[rank - 1]]
-                lead = sums[item].popularity - sums[rival].popularity if len(sums) else 0
+                lead = popularity[item] - popularity[rival] if len(popularity) else 0
                 if lead < 0 or (lead == 0 and hashes[item] > hashes[rival]):
                     break
             contenders[rank] = contenders[rank - 1]

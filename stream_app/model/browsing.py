@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from stream_app.changes import LIKED, MARK_KINDS, SEEN
 from stream_app.model.state import State
-from stream_app.model.timelines import ANY_ROLE, IS_RATED, KIND_SHIFT, TIME_SHIFT
+from stream_app.model.timelines import ANY_ROLE, IS_RATED, kind_of, time_of
 
 _SLICE = 1000
 _MARK_NAMES = {kind: name for name, kind in MARK_KINDS.items()}
@@ -37,12 +37,12 @@ def history(state: State, user_id: str, limit: int) -> list[HistoryEntry]:
     entries = entries[entries["stamp"].argsort()[::-1]]
     newest: dict[int, HistoryEntry] = {}
     for stamp, item, value in entries[["stamp", "other", "value"]].tolist():
-        kind = stamp >> KIND_SHIFT & 7
+        kind = kind_of(stamp)
         if not (stamp & ANY_ROLE or kind in (LIKED, SEEN)):
             continue
         if item not in newest and len(newest) < limit:
             title = state.catalogue.titles[item]
-            newest[item] = HistoryEntry(state.items.ids[item], title, None, None, stamp >> TIME_SHIFT)
+            newest[item] = HistoryEntry(state.items.ids[item], title, None, None, time_of(stamp))
         if item in newest and stamp & IS_RATED:
             newest[item].rating = value / state.units.per_point
         elif item in newest and newest[item].mark in (None, "seen"):

@@ -4,14 +4,16 @@ A loop takes numbers, arrays and named tuples of them. With NUMBA_DISABLE_JIT=1 
 """
 
 from collections.abc import Callable, Iterator
-from inspect import getfile
+from inspect import getfile, isfunction
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numba.extending
 import xxhash
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_helpers: list[Callable[..., Any]] = []
 
 
 def compiled(function: Function) -> Function:
@@ -27,8 +29,10 @@ def compiled(function: Function) -> Function:
 
 
 def helper(function: Function) -> Function:
-    """A function that loops call."""
-    return cast(Function, numba.njit(function, error_model="numpy"))
+    """A function that loops can call. It stays a plain function too."""
+    numba.extending.register_jitable(error_model="numpy")(function)
+    _helpers.append(function)
+    return function
 
 
 def _borrowed(module: dict[str, Any]) -> Iterator[bytes]:
@@ -36,6 +40,6 @@ def _borrowed(module: dict[str, Any]) -> Iterator[bytes]:
     for value in module.values():
         if isinstance(value, int | float):
             yield repr(value).encode()
-        elif numba.extending.is_jitted(value) and value.py_func.__globals__ is not module:
-            yield Path(getfile(value.py_func)).read_bytes()
-            yield from _borrowed(value.py_func.__globals__)
+        elif isfunction(value) and value in _helpers and value.__globals__ is not module:
+            yield Path(getfile(value)).read_bytes()
+            yield from _borrowed(value.__globals__)

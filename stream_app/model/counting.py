@@ -21,12 +21,10 @@ TOTALS = record(
 )
 
 
+@helper
 def is_known(sums: np.ndarray) -> np.ndarray:
     """For one item's sums, or an array of them."""
     return sums["is_described"] + sums["tastes"] + sums["scores"] > 0
-
-
-_is_known = helper(is_known)
 
 
 @compiled
@@ -37,7 +35,7 @@ def count_effects(
     for effect in effects:
         user, item = user_sums[effect.user_slot], item_sums[effect.item_slot]
         sign, value = effect.sign, np.int64(effect.value)
-        totals.known_items -= _is_known(item)
+        totals.known_items -= is_known(item)
         totals.users_with_opinions += _crosses_zero(user.opinions, sign)
         user.opinions += sign
         if effect.stamp & IS_RATED:
@@ -54,7 +52,7 @@ def count_effects(
             user.scores += sign
             item.scores += sign
             item.score_squares += sign * (value / units.per_point) ** 2
-        totals.known_items += _is_known(item)
+        totals.known_items += is_known(item)
 
 
 @helper

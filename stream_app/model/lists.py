@@ -1,5 +1,8 @@
 """Many growing lists, one for each owner, in one array."""
 
+import mmap
+from contextlib import suppress
+
 import numpy as np
 
 from stream_app.model.arrays import grown, record, starts_of
@@ -7,6 +10,7 @@ from stream_app.model.compiling import compiled, helper
 
 HEAD_FIELDS = {"start": "i8", "length": "i4", "capacity": "i4"}
 _HEAD = record(**HEAD_FIELDS)
+_LARGE = 1 << 20
 
 
 class Lists:
@@ -33,7 +37,7 @@ class Lists:
         lengths = self.heads["length"][owners].astype(np.int64)
         starts = starts_of(lengths)
         cells = np.empty(starts[-1], self.cells.dtype)
-        _copy_runs(_words(self.cells), self.heads["start"][owners], lengths, _words(cells), starts)
+        _copy_runs(_words(self.cells), self.heads["start"][owners], _words(cells), starts, lengths)
         return lengths, cells
 
     def assign(self, owners: np.ndarray, lengths: np.ndarray, cells: np.ndarray) -> None:
@@ -42,7 +46,7 @@ class Lists:
         self.reserve(owners, lengths)
         self.heads["length"][owners] = lengths
         _copy_runs(
-            _words(cells), starts_of(lengths), lengths, _words(self.cells), self.heads["start"][owners]
+            _words(cells), starts_of(lengths), _words(self.cells), self.heads["start"][owners], lengths
         )
 
     def reserve(self, owners: np.ndarray, counts: np.ndarray) -> None:
@@ -55,10 +59,20 @@ class Lists:
         lengths = self.heads["length"].astype(np.int64)
         capacities = lengths + coming + (lengths + coming + 8) // 16
         starts = starts_of(capacities)
-        cells = np.empty(starts[-1] + starts[-1] // 8 + len(lengths), self.cells.dtype)
-        _copy_runs(_words(self.cells), self.heads["start"].copy(), lengths, _words(cells), starts)
+        cells = _allocate(int(starts[-1] + starts[-1] // 8) + len(lengths), self.cells.dtype)
+        _copy_runs(_words(self.cells), self.heads["start"].copy(), _words(cells), starts, lengths)
         self.heads["start"], self.heads["capacity"] = starts[:-1], capacities
         self.cells, self._free_from = cells, int(starts[-1])
+
+
+def _allocate(length: int, cell: np.dtype) -> np.ndarray:
+    """A large array gets pages of its own, since the C allocator would keep those of every outgrown one."""
+    if length * cell.itemsize < _LARGE:
+        return np.empty(length, cell)
+    pages = mmap.mmap(-1, length * cell.itemsize, mmap.MAP_PRIVATE)
+    with suppress(AttributeError, OSError):
+        pages.madvise(mmap.MADV_HUGEPAGE)
+    return np.ndarray(length, cell, pages)
 
 
 def _words(cells: np.ndarray) -> np.ndarray:
@@ -71,19 +85,15 @@ def cells_of(heads: np.ndarray, cells: np.ndarray, owner: int) -> np.ndarray:
     return cells[heads[owner].start : heads[owner].start + heads[owner].length]
 
 
-@helper
-def _copy(source: np.ndarray, target: np.ndarray) -> None:
-    source_words, target_words = source.ravel(), target.ravel()
-    for word in range(len(source_words)):
-        target_words[word] = source_words[word]
-
-
 @compiled
 def _copy_runs(
-    source: np.ndarray, starts: np.ndarray, lengths: np.ndarray, target: np.ndarray, target_starts: np.ndarray
+    source: np.ndarray, starts: np.ndarray, target: np.ndarray, target_starts: np.ndarray, lengths: np.ndarray
 ) -> None:
+    width, source_words, target_words = source.shape[1], source.reshape(-1), target.reshape(-1)
     for run in range(len(lengths)):
-        _copy(source[starts[run] : starts[run] + lengths[run]], target[target_starts[run] :])
+        start, target_start = np.uint64(starts[run] * width), np.uint64(target_starts[run] * width)
+        for word in range(np.uint64(lengths[run] * width)):
+            target_words[target_start + word] = source_words[start + word]
 
 
 @compiled
@@ -100,7 +110,9 @@ def _move_outgrown(
             if free_from + capacity > len(cells):
                 free_from = -1
                 break
-            _copy(cells[head.start : head.start + head.capacity], cells[free_from:])
+            for place in range(head.capacity):
+                for word in range(cells.shape[1]):
+                    cells[free_from + place, word] = cells[head.start + place, word]
             head.start, head.capacity = free_from, capacity
             free_from += capacity
     for index in range(len(owners)):

@@ -39,7 +39,7 @@ ERASED = -1
 Entry = tuple[int, int]
 _ABSENT = ERASED << TIME_SHIFT
 _RATING_PART, _MARK_PART, _SEEN_PART = range(3)
-_last_moment, _covers = helper(dating.last_moment), helper(dating.covers)
+last_moment, covers = helper(dating.last_moment), helper(dating.covers)
 
 
 @compiled
@@ -102,7 +102,7 @@ def _entry_of(time: int, kind: int, rating: float, units: Units) -> Entry:
 def _part_of(kind: int) -> int:
     if kind == RATING:
         return _RATING_PART
-    return _SEEN_PART if kind == SEEN or kind == UNSEEN else _MARK_PART
+    return _SEEN_PART if kind in (SEEN, UNSEEN) else _MARK_PART
 
 
 @helper
@@ -122,7 +122,7 @@ def _merged(old: tuple[Entry, Entry, Entry], part: int, new: Entry) -> tuple[Ent
     """Set a part unless a newer one is held, and give the one that is then in force its role."""
     held_time = time_of(old[part][0])
     if new[0] != _ABSENT and time_of(new[0]) < held_time:
-        if _last_moment(time_of(new[0])) < held_time:
+        if last_moment(time_of(new[0])) < held_time:
             return old
         # The winner of a tie keeps the later date, so that what lost to that date stays beaten.
         new = (held_time << TIME_SHIFT | new[0] & 0xFF, new[1])
@@ -130,7 +130,7 @@ def _merged(old: tuple[Entry, Entry, Entry], part: int, new: Entry) -> tuple[Ent
     mark, mark_value = new if part == _MARK_PART else old[_MARK_PART]
     seen, seen_value = new if part == _SEEN_PART else old[_SEEN_PART]
     rating, mark, seen = rating & ~ANY_ROLE, mark & ~ANY_ROLE, seen & ~ANY_ROLE
-    if kind_of(mark) == UNWANTED and _covers(time_of(mark), time_of(rating)):
+    if kind_of(mark) == UNWANTED and covers(time_of(mark), time_of(rating)):
         mark |= IS_UNWANTED
     elif _is_live(rating):
         rating |= IS_RATED

@@ -11,7 +11,7 @@ from stream_app.model.counting import TOTALS, count_effects, is_known
 from stream_app.model.items import Items
 from stream_app.model.merging import ERASED, merge
 from stream_app.model.settings import ModelSettings
-from stream_app.model.timelines import KIND_SHIFT, TIME_SHIFT, Timelines, entry_lists
+from stream_app.model.timelines import Timelines, entry_lists, kind_of, time_of
 from stream_app.model.trends import Trends
 from stream_app.model.units import units_of
 from stream_app.model.users import Users
@@ -68,10 +68,10 @@ class State:
 
     def _erase(self, user: int) -> np.ndarray:
         history = self.histories.of(user)
-        history = history[history["stamp"] >> TIME_SHIFT < self.users.kept_from[user]]
+        history = history[time_of(history["stamp"]) < self.users.kept_from[user]]
         items, kinds, count = (
             history["other"].astype(np.int64),
-            history["stamp"] >> KIND_SHIFT & 7,
+            kind_of(history["stamp"]),
             len(history),
         )
         return self._merge(np.full(count, user), items, np.full(count, ERASED), kinds, np.zeros(count))

@@ -4,7 +4,7 @@ An entry takes 16 bytes. One that arrives late waits in an unsorted tail, and on
 a gap, until the timeline is tidied. So no order of arrival makes learning quadratic.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -23,6 +23,8 @@ ANY_ROLE = IS_RATED | IS_LIKED | IS_UNWANTED | IS_SEEN
 # The roles that show a taste, and those that URPA takes as ratings.
 TASTES = IS_RATED | IS_LIKED
 SCORES = IS_RATED | IS_UNWANTED
+
+Stamps = TypeVar("Stamps", int, np.ndarray)
 
 _GAP = 2**32 - 1
 _LONGEST_SCANNED_TAIL = 1024
@@ -43,12 +45,12 @@ def entry_lists() -> Lists:
 
 
 @helper
-def time_of(stamp: int) -> int:
+def time_of(stamp: Stamps) -> Stamps:
     return stamp >> TIME_SHIFT
 
 
 @helper
-def kind_of(stamp: int) -> int:
+def kind_of(stamp: Stamps) -> Stamps:
     return stamp >> KIND_SHIFT & 7
 
 

@@ -96,6 +96,6 @@ def once_per_batch(function: Callable[[Batch], Result]) -> Callable[[Batch], Res
 def as_values(values: Any, count: int, what: str) -> np.ndarray:
     """Loops do not check their arrays, so what a plug-in may have made is checked here."""
     array = np.ascontiguousarray(values, np.float64)
-    if array.shape != (count,) or not np.abs(array).max(initial=0) < 1e100:
+    if array.shape != (count,) or np.count_nonzero(np.abs(array) < 1e100) < count:
         raise ValueError(f"{what} must be {count} finite numbers, one for each item")
     return array

@@ -50,7 +50,8 @@ def rounded(scores: np.ndarray) -> np.ndarray:
 
 def best(state: State, pairs: Pairs, scores: np.ndarray, counts: np.ndarray) -> tuple[Pairs, np.ndarray]:
     """So many of each request's best pairs, in order, and the places that they had. −∞ is never chosen."""
-    starts, places = _best(pairs.starts, pairs.items, scores, counts, state.items.sums, state.items.hashes)
+    ties = state.items.sums["popularity"], state.items.hashes
+    starts, places = _best(pairs.starts, pairs.items, scores, counts, *ties)
     return Pairs(starts, pairs.items[places]), places
 
 
@@ -67,9 +68,9 @@ def best_of_all(state: State, scores: np.ndarray, count: int) -> np.ndarray:
     if edge == -np.inf:
         return chosen
     tied = (scores == edge).nonzero()[0]
-    for tie_break in (lambda: state.items.sums["popularity"][tied], lambda: ~state.items.hashes[tied]):
+    for column, sign in ((state.items.sums["popularity"], 1), (state.items.hashes, -1)):
         if (missing := count - len(chosen)) < len(tied):
-            keys = tie_break()
+            keys = sign * column[tied]
             edge = np.partition(keys, -missing)[-missing]
             chosen, tied = np.concatenate([chosen, tied[keys > edge]]), tied[keys == edge]
     return np.concatenate([chosen, tied])
@@ -81,13 +82,13 @@ def _best(
     items: np.ndarray,
     scores: np.ndarray,
     counts: np.ndarray,
-    sums: np.ndarray,
+    popularity: np.ndarray,
     hashes: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     new_starts, places, count = np.empty(len(starts), np.int64), np.empty(len(items), np.int64), 0
     for request in range(len(counts)):
         start, end, new_starts[request] = starts[request], starts[request + 1], count
-        for place in best_places(items[start:end], scores[start:end], counts[request], sums, hashes):
+        for place in best_places(items[start:end], scores[start:end], counts[request], popularity, hashes):
             places[count] = start + place
             count += 1
     new_starts[len(counts)] = count

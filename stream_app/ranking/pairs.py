@@ -1,6 +1,5 @@
 """Pairs of a request and an item: the flat arrays that every stage takes and gives."""
 
-from dataclasses import dataclass
 from threading import local
 
 import numpy as np
@@ -16,15 +15,14 @@ class _PerThread(local, Scratch):
 _scratch = _PerThread()
 
 
-@dataclass
 class Pairs:
     """Request r has `items[starts[r] : starts[r + 1]]`. An item is its slot in the model.
 
     Whatever is known of the pairs, such as their scores, is an array as long as `items`.
     """
 
-    starts: np.ndarray
-    items: np.ndarray
+    def __init__(self, starts: np.ndarray, items: np.ndarray) -> None:
+        self.starts, self.items, self.lengths = starts, items, starts[1:] - starts[:-1]
 
     def __len__(self) -> int:
         return len(self.items)
@@ -36,10 +34,6 @@ class Pairs:
     @staticmethod
     def none(request_count: int) -> "Pairs":
         return Pairs(np.zeros(request_count + 1, np.int64), np.zeros(0, np.int64))
-
-    @property
-    def lengths(self) -> np.ndarray:
-        return self.starts[1:] - self.starts[:-1]
 
     @property
     def requests(self) -> np.ndarray:
@@ -81,11 +75,11 @@ class Pairs:
         """The places, here and there, of the pairs that are also among a few distinct ones."""
         return _matches(self.starts, self.items, few.starts, few.items, _zeros_for(few.items))
 
-    def values_at(self, wanted: "Pairs", values: np.ndarray, missing: float = 0.0) -> np.ndarray:
-        """The values of these distinct pairs, looked up for others."""
+    def values_at(self, wanted: "Pairs", values: np.ndarray) -> np.ndarray:
+        """The values of these distinct pairs, looked up for others, which get 0 if they are not here."""
         here, there = self.matches(wanted)
-        found = np.full((*values.shape[:-1], len(wanted)), missing)
-        found[..., there] = values[..., here]
+        found = np.zeros(len(wanted))
+        found[there] = values[here]
         return found
 
     def places_not_in(self, few: "Pairs") -> np.ndarray:

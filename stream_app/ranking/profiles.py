@@ -71,7 +71,7 @@ class Profiles:
     @cached_property
     def has_marks(self) -> bool:
         """Whether anyone in the batch has an unwanted mark."""
-        return bool((self._sums["scores"] > self._sums["ratings"]).any())
+        return np.count_nonzero(self._sums["scores"] > self._sums["ratings"]) > 0
 
     @cached_property
     def own_items(self) -> Pairs:

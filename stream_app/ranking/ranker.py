@@ -138,7 +138,7 @@ def _interests_first(batch: Batch, algorithm: Algorithm, counts: np.ndarray) -> 
 
 
 def _page(ranked: Ranked, starts: np.ndarray, ends: np.ndarray) -> Ranked:
-    if not starts.any() and (ranked.pairs.lengths <= ends).all():
+    if not np.count_nonzero(starts | (ranked.pairs.lengths > ends)):
         return ranked
     ranks, spread = ranked.pairs.ranks, ranked.pairs.spread
     return ranked.take(((spread(starts) <= ranks) & (ranks < spread(ends))).nonzero()[0])

@@ -5,7 +5,7 @@ import numpy as np
 from stream_app.model.arrays import grown
 from stream_app.plugins import Signal
 from stream_app.ranking.baseline import Baseline, Steps
-from stream_app.ranking.batch import Batch, as_values
+from stream_app.ranking.batch import Batch, as_values, once_per_batch
 from stream_app.ranking.charts import Chart
 from stream_app.ranking.context import Context, ItemCache
 from stream_app.ranking.ordering import rounded
@@ -48,6 +48,21 @@ def terms(batch: Batch, pairs: Pairs) -> np.ndarray:
 
 def scores(batch: Batch, pairs: Pairs) -> np.ndarray:
     return terms(batch, pairs).sum(axis=0) - batch.settings.unwanted.blend_factor * penalties(batch, pairs)
+
+
+def priors(batch: Batch, pairs: Pairs) -> np.ndarray:
+    """The part of the score that does not depend on the user's tastes."""
+    if batch.profiles.from_seeds:
+        return np.zeros(len(pairs))
+    first, *other = (batch.context.current(kind).scores.take(pairs.items) for kind in priors_in_use(batch))
+    return np.where(pairs.spread(is_active(batch)), first, other[0]) if other else first
+
+
+@once_per_batch
+def priors_in_use(batch: Batch) -> dict[type["AwayPrior"], np.ndarray]:
+    """Each with the requests that it applies to."""
+    both = {ActivePrior: is_active(batch), AwayPrior: ~is_active(batch)}
+    return {kind: applies for kind, applies in both.items() if np.count_nonzero(applies)}
 
 
 class ItemSignals(ItemCache):

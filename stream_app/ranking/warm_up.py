@@ -1,5 +1,6 @@
 """Compiles the loops that a worker needs, or loads them from the cache, before the first event."""
 
+import gc
 from typing import Literal
 
 from stream_app.algorithms import ALGORITHMS
@@ -15,6 +16,15 @@ def warm_up(settings: RankingSettings, role: Literal["learn", "serve"]) -> None:
     """A serve worker also learns here whether its plug-ins load. They are not called on the made-up data."""
     if role == "serve":
         registry_of(settings)
+    # Compiling makes millions of objects that stay, and would spend a tenth of its time looking through them.
+    gc.disable()
+    try:
+        _use_every_loop(role)
+    finally:
+        gc.enable()
+
+
+def _use_every_loop(role: Literal["learn", "serve"]) -> None:
     settings = RankingSettings()
     model = Model(settings, keeps_rows=role == "serve")
     if role == "learn":

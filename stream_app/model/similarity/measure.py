@@ -8,7 +8,6 @@ import numpy as np
 from stream_app.model.arrays import record, starts_of
 from stream_app.model.best import best_places
 from stream_app.model.compiling import helper
-from stream_app.model.counting import ITEM_SUMS
 from stream_app.model.lists import Lists
 from stream_app.model.similarity.stale import Stale
 from stream_app.model.state import State
@@ -76,4 +75,4 @@ def strongest(items: np.ndarray, strengths: np.ndarray, limit: int, hashes: np.n
     for place in range(len(strengths)):
         strength = np.rint(strengths[place] * 1e6) / 1e6
         strengths[place] = strength if strength != 0 else -np.inf
-    return best_places(items, strengths, limit, np.empty(0, ITEM_SUMS), hashes)
+    return best_places(items, strengths, limit, hashes[:0], hashes)

@@ -23,18 +23,16 @@ DEPTHS = (20, 100)
 
 
 def rank(batch: Batch, counts: np.ndarray) -> Ranked:
-    has_candidates = np.array([query.candidates is not None for query in batch.queries])
-    if has_candidates.any():
+    has_candidates = [query.candidates is not None for query in batch.queries]
+    if any(has_candidates):
         # Candidates keep the order of the full list, so they are picked from it, and not shortlisted anew.
         queries = [replace(query, candidates=None) for query in batch.queries]
         unlimited = Batch(batch.context, queries, batch.profiles.from_seeds, batch.limits)
-        ranked = _from_shortlists(unlimited, np.where(has_candidates, DEPTHS[-1], counts))
-        has_more = ranked.pairs.lengths == DEPTHS[-1]
-        ranked = ranked.take(batch.eligible.places_in(ranked.pairs))
+        full = _from_shortlists(unlimited, np.where(has_candidates, DEPTHS[-1], counts))
+        ranked = full.take(batch.eligible.places_in(full.pairs))
     else:
-        ranked = _from_shortlists(batch, counts)
-        has_more = ranked.pairs.lengths == DEPTHS[-1]
-    return _go_on(batch, ranked, counts * has_more, depth=None)
+        ranked = full = _from_shortlists(batch, counts)
+    return _go_on(batch, ranked, counts * (full.pairs.lengths == DEPTHS[-1]), depth=None)
 
 
 def _from_shortlists(batch: Batch, counts: np.ndarray) -> Ranked:

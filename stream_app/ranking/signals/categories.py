@@ -38,5 +38,4 @@ def alike_categories(batch: Batch, depth: int) -> Pairs:
 
 @once_per_batch
 def _recent_concepts(batch: Batch) -> Vectors:
-    tastes = recent_tastes(batch)
-    return user_vectors(batch, tastes.pairs, faded(batch, tastes, batch.settings.blend.concepts_decay))
+    return user_vectors(batch, recent_tastes(batch).pairs, faded(batch, batch.settings.blend.concepts_decay))

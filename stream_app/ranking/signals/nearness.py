@@ -6,7 +6,7 @@
 Here a is 0 for the newest rating, n(i) counts i's ratings, and `titles` counts those that have the word.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -19,9 +19,9 @@ from stream_app.ranking.context import Context, ItemCache
 from stream_app.ranking.eligibility import Available
 from stream_app.ranking.ordering import best
 from stream_app.ranking.pairs import Pairs
-from stream_app.ranking.profiles import Opinions
 from stream_app.ranking.reasons import Part, largest_contributors
 from stream_app.ranking.recent import faded, recent_tastes
+from stream_app.ranking.scoring import priors
 
 JUST_NOW, LATELY = range(2)
 _SUMS = record(just_now="f4", lately="f4")
@@ -33,7 +33,7 @@ def _name_ratings(batch: Batch, pairs: Pairs, terms: dict[str, np.ndarray]) -> P
     """Share each signal among the user's ratings as they share the sum under its logarithm."""
     tastes = recent_tastes(batch)
     # As if each rating were a user of its own, who is shown the same items.
-    alone = replace(tastes, pairs=Pairs(np.arange(len(tastes.pairs) + 1), tastes.pairs.items))
+    alone = Pairs(np.arange(len(tastes.pairs) + 1), tastes.pairs.items)
     shown, takers = pairs.of(tastes.pairs.requests)
     near, (titled, words) = _near(batch, alone, Pairs.none(len(tastes.pairs))), _words(batch, alone)
     sums = dict(zip(("just_now", "lately"), near.at(shown), strict=True))
@@ -61,75 +61,79 @@ def lately(batch: Batch, pairs: Pairs) -> np.ndarray:
 def title(batch: Batch, pairs: Pairs) -> np.ndarray:
     """ln(1 + words(i) / title_floor)"""
     titled, words = shared_words(batch)
-    return np.log1p(titled.values_at(pairs, words) / batch.settings.blend.title_floor)
+    return np.log(1 + titled.values_at(pairs, words) / batch.settings.blend.title_floor)
 
 
 @plugins.source()
 def neighbours(batch: Batch, depth: int) -> Pairs:
-    """The items that are nearest, just now and lately together."""
-    near = nearness(batch)
-    return _best_eligible(batch, near.pairs, near.overall, 3 * depth)
+    """The near items that have the highest just_now, lately and prior together."""
+    near, weights = nearness(batch), batch.settings.blend.active
+    rough_scores = (weights.just_now + weights.lately) / 2 * np.log(near.product) + priors(batch, near.pairs)
+    pairs = near.pairs
+    if batch.eligible.has_filters:
+        places = batch.eligible.places_in(pairs)
+        pairs, rough_scores = pairs.take(places), rough_scores[places]
+    return best(batch.state, pairs, rough_scores, np.full(len(batch), 3 * depth))[0]
 
 
 @plugins.source()
 def alike_titles(batch: Batch, depth: int) -> Pairs:
     """The items whose titles share the most."""
-    return _best_eligible(batch, *shared_words(batch), depth)
-
-
-def _best_eligible(batch: Batch, pairs: Pairs, scores: np.ndarray, count: int) -> Pairs:
-    if batch.eligible.has_filters:
-        places = batch.eligible.places_in(pairs)
-        pairs, scores = pairs.take(places), scores[places]
-    return best(batch.state, pairs, scores, np.full(len(batch), count))[0]
+    titled, words = shared_words(batch)
+    places = batch.eligible.places_in(titled)
+    return best(batch.state, titled.take(places), words[places], np.full(len(batch), depth // 2))[0]
 
 
 @dataclass
 class Near:
     """near(i; q) for the available items that are not the user's own, whatever the request's filters.
 
-    `values` and each request's `largest` have a row for JUST_NOW and one for LATELY.
+    `values` and each request's `largest` have a row for JUST_NOW and one for LATELY. The logarithm of
+    `product` is the sum of the two signals, less a constant.
     """
 
     pairs: Pairs
     values: np.ndarray
     largest: np.ndarray
-    overall: np.ndarray
+    product: np.ndarray
     _last: tuple[Pairs, np.ndarray] | None = None
 
     def at(self, pairs: Pairs) -> np.ndarray:
         """Both signals ask for the same pairs, so the last answer is kept."""
         if not self._last or self._last[0] is not pairs:
-            self._last = pairs, self.pairs.values_at(pairs, self.values)
+            (here, there), found = self.pairs.matches(pairs), np.zeros((2, len(pairs)))
+            for which in (JUST_NOW, LATELY):
+                found[which][there] = self.values[which][here]
+            self._last = pairs, found
         return self._last[1]
 
 
 @once_per_batch
 def nearness(batch: Batch) -> Near:
-    return _near(batch, recent_tastes(batch), batch.profiles.own_items)
+    return _near(batch, recent_tastes(batch).pairs, batch.profiles.own_items)
 
 
 @once_per_batch
 def shared_words(batch: Batch) -> tuple[Pairs, np.ndarray]:
-    titled, words = _words(batch, recent_tastes(batch))
-    places = batch.eligible.places_in(titled)
-    return titled.take(places), words[places]
+    return _words(batch, recent_tastes(batch).pairs)
 
 
 def _levelled(batch: Batch, pairs: Pairs, which: int) -> np.ndarray:
     near = nearness(batch)
-    return np.log1p(
-        near.at(pairs)[which] / pairs.spread(batch.settings.blend.near_floor * near.largest[which])
+    return np.log(
+        1 + near.at(pairs)[which] / pairs.spread(batch.settings.blend.near_floor * near.largest[which])
     )
 
 
-def _words(batch: Batch, tastes: Opinions) -> tuple[Pairs, np.ndarray]:
+def _words(batch: Batch, rated: Pairs) -> tuple[Pairs, np.ndarray]:
+    """words(i). `rated` are the recent tastes, in groups that are each summed."""
     settings, index = batch.settings.blend, batch.state.catalogue.words
-    tastes = tastes.take((tastes.ages < settings.recent_titles).nonzero()[0])
-    lengths, cells = index.vectors.gather(tastes.pairs.items)
-    words = tastes.pairs.expand(lengths, cells["slot"])
+    newest = (recent_tastes(batch).ages < settings.recent_titles).nonzero()[0]
+    rated = rated.take(newest)
+    lengths, cells = index.vectors.gather(rated.items)
+    words = rated.expand(lengths, cells["slot"])
     titles = index.postings.heads["length"][words.items]
-    weights = faded(batch, tastes, settings.just_now_decay).repeat(lengths) / np.sqrt(titles)
+    weights = faded(batch, settings.just_now_decay)[newest].repeat(lengths) / np.sqrt(titles)
     counted = ((titles <= settings.common_word) & (weights > 0)).nonzero()[0]
     words = words.take(counted)
     lengths, postings = index.postings.gather(words.items)
@@ -149,27 +153,27 @@ class _Rarity(ItemCache):
         self.values[items] = context.current(Available).mask[items] / np.sqrt(counts + 1.0)
 
 
-def _near(batch: Batch, tastes: Opinions, left_out: Pairs) -> Near:
-    context, settings, rated = batch.context, batch.settings, tastes.pairs
+def _near(batch: Batch, rated: Pairs, left_out: Pairs) -> Near:
+    """near(i; q). `rated` are the recent tastes, in groups that are each summed."""
+    context, settings = batch.context, batch.settings
     raters = np.minimum(batch.state.items.sums["tastes"][rated.items], settings.max_raters)
     decays = settings.blend.just_now_decay, settings.blend.lately_decay
-    factors = (np.array([faded(batch, tastes, decay) for decay in decays]) / np.sqrt(raters + 1.0)).astype(
-        "f4"
-    )
+    factors = (np.array([faded(batch, decay) for decay in decays]) / np.sqrt(raters + 1.0)).astype("f4")
     rows, rarity = context.rows("together", rated.items), context.current(_Rarity).values
     sums = batch.state.scratch.zeros(context.slot_count, _SUMS)
-    starts, items, values, largest, overall = _sum_rows(
+    starts, items, values, largest, product = _sum_rows(
         rated.starts,
         rated.items,
         factors,
         rows.heads,
         rows.cells,
         rarity,
+        np.float32(settings.blend.near_floor),
         left_out.starts,
         left_out.items,
         sums,
     )
-    return Near(Pairs(starts, items), values, largest, overall)
+    return Near(Pairs(starts, items), values, largest, product)
 
 
 @compiled
@@ -180,6 +184,7 @@ def _sum_rows(
     heads: np.ndarray,
     links: np.ndarray,
     rarity: np.ndarray,
+    floor: np.float32,
     left_out_starts: np.ndarray,
     left_out: np.ndarray,
     all_sums: np.ndarray,
@@ -189,7 +194,11 @@ def _sum_rows(
     for item in rated:
         most += heads[item].length
     starts, items, count = np.empty(requests + 1, np.int64), np.empty(most, np.int64), 0
-    values, largest, overall = np.empty((2, most), np.float32), np.empty((2, requests)), np.empty(most)
+    values, largest, product = (
+        np.empty((2, most), np.float32),
+        np.empty((2, requests)),
+        np.empty(most, np.float32),
+    )
     for request in range(requests):
         starts[request] = end = count
         for taste in range(rated_starts[request], rated_starts[request + 1]):
@@ -215,7 +224,10 @@ def _sum_rows(
             top_just_now, top_lately = max(top_just_now, just_now), max(top_lately, lately)
             count += just_now + lately > 0
         largest[JUST_NOW, request], largest[LATELY, request] = top_just_now, top_lately
-        for place in range(starts[request], count):
-            overall[place] = values[JUST_NOW, place] / top_just_now + values[LATELY, place] / top_lately
+        now_scale, lately_scale = np.float32(1) / top_just_now, np.float32(1) / top_lately
+        for place in range(np.uint64(starts[request]), np.uint64(count)):
+            product[place] = (floor + values[JUST_NOW, place] * now_scale) * (
+                floor + values[LATELY, place] * lately_scale
+            )
     starts[requests] = count
-    return starts, items[:count], values, largest, overall[:count]
+    return starts, items[:count], values, largest, product[:count]

@@ -19,8 +19,7 @@ from stream_app.ranking.charts import Popularity
 from stream_app.ranking.context import Context
 from stream_app.ranking.pairs import Pairs, joined
 from stream_app.ranking.reasons import Part, plain_part
-from stream_app.ranking.recent import is_active
-from stream_app.ranking.scoring import ActivePrior, AwayPrior
+from stream_app.ranking.scoring import priors_in_use
 
 
 def _name_popularity(batch: Batch, pairs: Pairs, terms: dict[str, np.ndarray]) -> Part:
@@ -62,9 +61,7 @@ def leaders(batch: Batch, depth: int) -> Pairs:
     """The items that score highest by the signals of this file. They make sure that every list is full."""
     if batch.profiles.from_seeds:
         return batch.context.current(Popularity).top(batch, np.full(len(batch), depth))
-    active = is_active(batch)
-    charts = {ActivePrior: active, AwayPrior: ~active}
-    found = [batch.context.current(chart).top(batch, depth * on) for chart, on in charts.items() if on.any()]
+    found = [batch.context.current(kind).top(batch, depth * on) for kind, on in priors_in_use(batch).items()]
     return joined(found)[0]
 
 
