@@ -122,6 +122,11 @@ class Query(Struct, omit_defaults=True, forbid_unknown_fields=True):
     candidates: Ids | None = None
     explain: bool = False
 
+    @property
+    def user(self) -> str | None:
+        """`user_id` as text."""
+        return None if self.user_id is None else str(self.user_id)
+
 
 class Request(Query, kw_only=True):
     """A request for a list."""

@@ -4,18 +4,18 @@ import signal
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from threading import Lock, current_thread, main_thread
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import numpy as np
 
 from stream_app.changes import ChangeBuilder, Changes
 from stream_app.dating import CallClock
-from stream_app.errors import StreamAppError
+from stream_app.errors import InvalidMessage, StreamAppError
 from stream_app.messages import Event, Query, Recommendation, Reply, build
 from stream_app.model.model import Model
 from stream_app.model.similarity import MEASURES, SHARDS
 from stream_app.overrides import with_overrides
-from stream_app.query import query_of
+from stream_app.query import check_query, query_of
 from stream_app.ranking.algorithms import blend
 from stream_app.ranking.batch import Batch
 from stream_app.ranking.ranker import Outcome, Ranker
@@ -59,12 +59,14 @@ class Recommender(Verbs[None, Reply]):
 
         A request is a user's id, or a mapping of its own fields, which go before the common `fields`.
         """
+        if isinstance(requests, str | Mapping):
+            raise InvalidMessage("this is one request, not a sequence of them")
         asked = [
             fields | (dict(each) if isinstance(each, Mapping) else {"user_id": each}) for each in requests
         ]
         queries = [query_of(build(each, Query), self.ranker.algorithms) for each in asked]
         return [
-            Reply("", cast(str | None, query.user_id), query.algorithm, True, items)
+            Reply("", query.user, query.algorithm, True, items)
             for query, items in zip(queries, self.rank_many(queries), strict=True)
         ]
 
@@ -99,7 +101,9 @@ class Recommender(Verbs[None, Reply]):
                 self._alone(partial(self.model.measures[name].refresh, items[start : start + _STEP]))
 
     def signals(self, query: Query) -> tuple[list[str], dict[str, np.ndarray], str]:
-        """The blend's first `n` items, each signal's values for them, and "active" or "away" for the weights."""
+        """The blend's first `n` items, each signal's values for them, and "active" or "away"."""
+
+        check_query(query, self.ranker.algorithms)
 
         def read() -> tuple[list[str], dict[str, np.ndarray], str]:
             self.ranker.context.refreshes_rows = True

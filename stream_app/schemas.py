@@ -1,4 +1,7 @@
-"""A JSON Schema for each topic, made from the wire types: `python -m stream_app.schemas DIRECTORY [PLUG-IN ...]`."""
+"""A JSON Schema for each topic, made from the wire types.
+
+python -m stream_app.schemas DIRECTORY [PLUG-IN ...]
+"""
 
 import sys
 from collections.abc import Iterable

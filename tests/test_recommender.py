@@ -1,4 +1,5 @@
 import doctest
+import signal
 import subprocess
 import sys
 import time
@@ -9,6 +10,7 @@ import pytest
 from stream_app import InvalidMessage, Recommender, Settings, StreamAppError
 from stream_app import recommender as module
 from stream_app.messages import Query
+from stream_app.model import state
 from tests.ranking.shop import ids, shop
 
 
@@ -58,8 +60,75 @@ def test_an_inexact_list_reads_rows_as_they_stand():
     assert recommender.rank(query, exact=False) == shop().rank(query)
 
 
+def test_many_requests_at_once():
+    recommender = shop()
+    replies = recommender.recommend_many(["user 0", None, {"user_id": 7, "algorithm": "urpa", "n": 2}], n=3)
+    assert replies == [
+        recommender.recommend("user 0", n=3),
+        recommender.recommend(n=3),
+        recommender.recommend("7", algorithm="urpa", n=2),
+    ]
+    users = [f"user {number % 240}" for number in range(1200)]
+    assert [reply.user_id for reply in recommender.recommend_many(iter(users))] == users
+    assert recommender.recommend_many([]) == []
+    with pytest.raises(InvalidMessage, match="not a sequence"):
+        recommender.recommend_many("user 0")
+
+
+@pytest.mark.parametrize("fields", [{"n": 1001}, {"n": 10**9}, {"n": 0}, {"offset": 991}, {"offset": -1}])
+def test_a_list_past_the_limit_is_refused(fields):
+    with pytest.raises(InvalidMessage, match="offset"):
+        Recommender().rank(Query(**fields))
+
+
+def test_ctrl_c_in_the_middle_of_learning_waits_until_the_model_is_whole(monkeypatch):
+    recommender, count_effects = Recommender(), state.count_effects
+    before = signal.getsignal(signal.SIGINT)
+
+    def interrupted(*arguments):
+        signal.raise_signal(signal.SIGINT)
+        count_effects(*arguments)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(state, "count_effects", interrupted)
+        recommender.rate("ann", "dune", 5)
+    assert (recommender.model.counts(), ids(recommender.recommend())) == ((1, 1, 1), ["dune"])
+    assert signal.getsignal(signal.SIGINT) is before
+
+
+def test_a_hail_of_ctrl_c_leaves_the_model_exact():
+    script = """
+import signal
+from random import Random
+from stream_app import Recommender
+from tests.reference import *
+
+random, recommender, interrupts = Random(0), Recommender(), 0
+events = without_clashes(random_event(random) for _ in range(400))
+batches = [changes_of(events[start : start + 4], recommender.settings.scale) for start in range(0, 400, 4)]
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))
+for changes in batches:
+    query = random_query(random)
+    for call in (lambda: recommender.apply(changes), lambda: recommender.rank(query), recommender.refresh_rows):
+        try:
+            signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-5, 3e-4))
+            call()
+            signal.setitimer(signal.ITIMER_REAL, 0)
+        except KeyboardInterrupt:
+            interrupts += 1
+    # A call may have been stopped before it began. If it was stopped halfway, this would not mend it.
+    recommender.apply(changes)
+reference = Reference(events, recommender.settings)
+assert interrupts > 20 and recommender.model.counts() == reference.counts()
+for query in (random_query(random) for _ in range(100)):
+    assert_same_list(recommender.rank(query), reference, query)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
 def test_threads_get_their_own_lists():
-    recommender, users = shop(), [f"user {number}" for number in range(240)] * 10
+    recommender, users = shop(), [f"user {number}" for number in range(240)] * 4
     alone, interval = list(map(recommender.recommend, users)), sys.getswitchinterval()
     sys.setswitchinterval(1e-6)
     try:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
@@ -21,6 +21,7 @@ from stream_app.broker.publisher import key_of
 from stream_app.errors import InvalidMessage, Unavailable
 from stream_app.messages import DeadLetter, ErrorReply, Problem, Reply, Request, decode, id_text
 from stream_app.model.model import Model
+from stream_app.plugins import Algorithm
 from stream_app.query import query_of
 from stream_app.ranking.ranker import Ranker
 from stream_app.scale import Scale
@@ -140,6 +141,10 @@ class ServeWorker(Worker):
         return self.replica.current.model
 
     @property
+    def algorithms(self) -> Mapping[str, Algorithm]:
+        return self._ranker.algorithms
+
+    @property
     def scale(self) -> Scale:
         return self.replica.current.settings.scale
 
@@ -169,10 +174,10 @@ def _answer(request: Request, age_ms: float, ranker: Ranker, fresh: bool) -> Rep
         message = f"the request was {age_ms:.0f} ms old when read; timeout_ms is {request.timeout_ms:g}"
         return ErrorReply(request.request_id, Problem("expired", message))
     try:
-        query = query_of(request)
+        query = query_of(request, ranker.algorithms)
     except InvalidMessage as error:
         return ErrorReply(request.request_id, Problem("invalid_request", str(error)))
-    return Reply(request.request_id, query.user_id, query.algorithm, fresh, ranker.rank(query))
+    return Reply(request.request_id, query.user, query.algorithm, fresh, ranker.rank(query))
 
 
 def _envelope(value: bytes | None, fault: InvalidMessage) -> Envelope:

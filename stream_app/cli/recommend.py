@@ -6,11 +6,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from stream_app.algorithms import ALGORITHMS
 from stream_app.cli.options import AsJson, Config, load_settings
 from stream_app.cli.output import note, print_json, print_table
 
 if TYPE_CHECKING:
     from stream_app.messages import Reason, Reply
+
+_BUILT_IN = ", ".join(name + " (to --seed)" * each.from_seeds for name, each in ALGORITHMS.items())
 
 
 def _repeatable(name: str, metavar: str, help_text: str) -> Any:
@@ -21,9 +24,7 @@ def recommend(
     user: Annotated[str | None, typer.Argument(metavar="USER", help="Without one, a visitor.")] = None,
     algorithm: Annotated[
         str,
-        typer.Option(
-            "--algorithm", "-a", help="blend, popcs, urpa, popular, trending, or similar (to --seed)."
-        ),
+        typer.Option("--algorithm", "-a", help=f"{_BUILT_IN}, or one from a plug-in."),
     ] = "blend",
     n: Annotated[int, typer.Option("-n", "--n", min=1, help="How many items.")] = 10,
     offset: Annotated[int, typer.Option(min=0, help="Skip this many, for a later page.")] = 0,

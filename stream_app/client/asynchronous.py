@@ -94,7 +94,7 @@ class Client(Verbs[Awaitable[None], Awaitable[Reply]]):
         inbox = self._inbox or await self._open_inbox()
         request.timeout_ms, request.reply_to = 1000 * self._timeout, self._reply_to
         with inbox.expecting() as (request.request_id, reply):
-            key = (query.user_id or str(request.request_id)).encode()
+            key = (query.user or str(request.request_id)).encode()
             await outbox.send(
                 outbox.publisher.topics.requests, (key, check_size(msgspec.json.encode(request)))
             )

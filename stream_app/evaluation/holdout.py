@@ -27,10 +27,10 @@ def _measure(lists: Lists, algorithm: str, user: TestedUser, card: Scorecard) ->
     if user.relevant:
         listed = lists.top(algorithm, user.user_id, user.last_liked)
         hits = card.add_list(group, [item.item_id for item in listed], user.relevant)
-        means.add("precision", hits / lists.n)
+        means.add("precision", hits / lists.n)  # (7) in URPA's paper
         means.add("recall", hits / len(user.relevant))
         means.add("filled", sum(item.source != algorithm for item in listed), len(listed))
     if lists.predicts(algorithm):
         errors = lists.errors(algorithm, user.user_id, user.held_out)
-        means.add("mae", sum(errors), len(errors))
+        means.add("mae", sum(errors), len(errors))  # (6)
         means.add("predicted", len(errors), len(user.held_out))

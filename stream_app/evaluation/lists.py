@@ -50,7 +50,7 @@ class Lists:
     def top(
         self, algorithm: str, user_id: str, last_liked: str | None, exclude: Sequence[str] = ()
     ) -> list[Recommendation]:
-        """A user's list. One that needs seeds, as `similar` does, has the last item that they liked, if any."""
+        """A user's list. If it needs a seed, that is the last item that they liked, if any."""
         query = Query(user_id=user_id, algorithm=algorithm, n=self.n, exclude=list(exclude))
         if self.offered[algorithm].from_seeds:
             if last_liked is None:

@@ -15,7 +15,6 @@ from stream_app.evaluation.softmax import fit_weights
 from stream_app.evaluation.timeline import Timeline
 from stream_app.messages import Query
 from stream_app.ranking.ranker import Ranker
-from stream_app.ranking.scoring import weight_of
 from stream_app.ranking.settings import ACTIVITIES, RankingSettings
 
 FIT_FROM = 0.5
@@ -75,13 +74,7 @@ def tune(
     lists = Lists(data, settings or RankingSettings(), ["blend"], CHECKED_LIST_LENGTH)
     questions = reporting(play(timeline, rows, lists.recommender), len(rows), on_progress)
 
-    context = lists.recommender.ranker.context
-    present = {
-        activity: {
-            name: weight_of(context, signal, activity) for name, signal in context.registry.signals.items()
-        }
-        for activity in ACTIVITIES
-    }
+    present = lists.recommender.ranker.context.weights
     fitted = _fit(lists, islice(questions, len(fit_rows)), present)
     present_hits, fitted_hits = _race(lists, questions, fitted).T
 

@@ -10,9 +10,12 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numba.extending
+import numpy as np
 import xxhash
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+# Widens a number from a narrower field, so that it cannot overflow, and a helper is compiled only once.
+int64: Callable[[Any], int] = cast(Any, np.int64)
 _helpers: list[Callable[..., Any]] = []
 
 

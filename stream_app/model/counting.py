@@ -3,7 +3,7 @@
 import numpy as np
 
 from stream_app.model.arrays import record
-from stream_app.model.compiling import compiled, helper
+from stream_app.model.compiling import compiled, helper, int64
 from stream_app.model.timelines import IS_RATED, SCORES, TASTES
 from stream_app.model.units import Units
 
@@ -34,7 +34,7 @@ def count_effects(
     totals = all_totals[0]
     for effect in effects:
         user, item = user_sums[effect.user_slot], item_sums[effect.item_slot]
-        sign, value = effect.sign, np.int64(effect.value)
+        sign, value = effect.sign, int64(effect.value)
         totals.known_items -= is_known(item)
         totals.users_with_opinions += _crosses_zero(user.opinions, sign)
         user.opinions += sign

@@ -7,7 +7,7 @@ import numpy as np
 from stream_app.model.arrays import grown
 from stream_app.model.compiling import compiled
 from stream_app.model.counting import ITEM_SUMS, is_known
-from stream_app.model.similarity import item_hash
+from stream_app.model.hashing import item_hash
 
 _JOURNAL_LENGTH = 1 << 16
 

@@ -9,7 +9,7 @@ import numpy as np
 from stream_app import dating
 from stream_app.changes import LIKED, RATING, SEEN, UNSEEN, UNWANTED
 from stream_app.model.arrays import record
-from stream_app.model.compiling import compiled, helper
+from stream_app.model.compiling import compiled, helper, int64
 from stream_app.model.timelines import (
     ANY_ROLE,
     IS_LIKED,
@@ -110,7 +110,7 @@ def _parts(head: np.record, cells: np.ndarray, other: int) -> tuple[Entry, Entry
     rating = mark = seen = (_ABSENT, 0)
     for entry in cells[head.start : head.start + head.length]:
         if entry.other == other:
-            part, found = _part_of(kind_of(entry.stamp)), (entry.stamp, np.int64(entry.value))
+            part, found = _part_of(kind_of(entry.stamp)), (entry.stamp, int64(entry.value))
             rating = found if part == _RATING_PART else rating
             mark = found if part == _MARK_PART else mark
             seen = found if part == _SEEN_PART else seen

@@ -58,7 +58,7 @@ class State:
         effects = [self._erase(user) for user in users.erase(changes.erasures)] if changes.erasures else []
         if changes.facts:
             self._describe(changes.facts)
-        if changes.opinions.times:
+        if len(changes.opinions.times):
             effects += self._learn_opinions(changes.opinions)
         while users.erased:
             user = users.erased.pop()
@@ -91,6 +91,8 @@ class State:
 
     def _learn_opinions(self, opinions: Opinions) -> Iterator[np.ndarray]:
         users, items = self._slots(self.users, opinions.user_ids), self._slots(self.items, opinions.item_ids)
+        if len(users) != len(items):
+            raise ValueError("the columns of the opinions differ in length")
         times, kinds = (np.fromiter(each, np.int64, len(users)) for each in (opinions.times, opinions.kinds))
         ratings, done = np.fromiter(opinions.values, np.float64, len(users)), 0
         while done < len(users):

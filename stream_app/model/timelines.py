@@ -1,5 +1,7 @@
 """Opinions in time order: each user's history, and each item's raters.
 
+They are the rows and the columns of the rating matrix, equation 1 of URPA's paper.
+
 An entry takes 16 bytes. One that arrives late waits in an unsorted tail, and one that is removed leaves
 a gap, until the timeline is tidied. So no order of arrival makes learning quadratic.
 """
@@ -9,7 +11,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from stream_app.model.arrays import record
-from stream_app.model.compiling import compiled, helper
+from stream_app.model.compiling import compiled, helper, int64
 from stream_app.model.lists import HEAD_FIELDS, Lists, cells_of
 
 # `other` is the item in a history, and the user among raters. `stamp` is the time, shifted left by a byte
@@ -146,7 +148,7 @@ def tidy(lines: Timelines, owners: np.ndarray) -> None:
             _close_gaps(head, cells_of(lines.heads, lines.cells, owner))
         if head.ordered < head.length:
             entries = cells_of(lines.heads, lines.cells, owner)
-            _sort_tail(entries, np.int64(head.ordered), lines.owner_hashes[owner], lines.other_hashes)
+            _sort_tail(entries, int64(head.ordered), lines.owner_hashes[owner], lines.other_hashes)
             head.ordered = head.length
 
 
@@ -168,7 +170,7 @@ def _sort_tail(entries: np.ndarray, tail: int, owner_hash: int, hashes: np.ndarr
     spare, width = np.empty(len(entries) - tail, entries.dtype), 1
     while width < len(spare):
         for low in range(tail, len(entries) - width, 2 * width):
-            _merge(entries[low : low + 2 * width], np.int64(width), spare, owner_hash, hashes)
+            _merge(entries[low : low + 2 * width], int64(width), spare, owner_hash, hashes)
         width *= 2
     _merge(entries, tail, spare, owner_hash, hashes)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from stream_app.dating import DAY
 from stream_app.model.arrays import grown, record
-from stream_app.model.compiling import compiled
+from stream_app.model.compiling import compiled, int64
 from stream_app.model.lists import Lists, cells_of
 from stream_app.model.settings import TrendSettings
 from stream_app.model.timelines import TASTES, time_of
@@ -59,7 +59,7 @@ def _add_effects(
     for effect in effects:
         if effect.stamp & TASTES:
             trend, time = trends[effect.item_slot], time_of(effect.stamp)
-            liking = (np.int64(effect.value) - units.low) / units.span
+            liking = (int64(effect.value) - units.low) / units.span
             for which in (SHORT, LONG):
                 fading = np.exp2(-abs(time - trend.newest) / half_lives[which])
                 kept, new = (fading, liking) if time > trend.newest else (1.0, liking * fading)
@@ -92,7 +92,7 @@ def _sum_spoilt_afresh(
                 total = 0.0
                 for entry in entries:
                     if entry.stamp & TASTES:
-                        liking = (np.int64(entry.value) - units.low) / units.span
+                        liking = (int64(entry.value) - units.low) / units.span
                         total += liking * np.exp2((time_of(entry.stamp) - newest) / half_lives[which])
                 trend.sums[which] = trend.added[which] = total
             moved_from = max(moved_from, trend.newest) if newest < trend.newest else moved_from

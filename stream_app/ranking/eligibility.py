@@ -1,6 +1,6 @@
 """Which items each request may be shown."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,7 @@ class Available(ItemCache):
 class Eligibility:
     """An item is eligible if the request's filter passes it, and it is neither the user's own nor excluded.
 
-    A filter is a mask over all items. Requests with the same filter share one, and most need only `Available`.
+    A filter is a mask over all items. Requests with the same filter share one; most need only `Available`.
     `limits` are further masks, by request.
     """
 
@@ -42,7 +42,7 @@ class Eligibility:
         if excludes := any(query.exclude for query in queries):
             excluded = Pairs.from_lists([slots_of(context.state, query.exclude) for query in queries])
             self._blocked, _ = joined([own_items, excluded])
-        masks, numbers = [context.current(Available).mask], dict[Hashable, int]()
+        masks, numbers = [context.current(Available).mask], dict[object, int]()
         self._mask_of = np.zeros(len(queries), np.int64)
         for request, query in enumerate(queries):
             is_its_own = query.candidates is not None or request in limits

@@ -5,7 +5,7 @@ from threading import local
 import numpy as np
 
 from stream_app.model.arrays import Scratch, spans, starts_of
-from stream_app.model.compiling import compiled
+from stream_app.model.compiling import compiled, int64
 
 
 class _PerThread(local, Scratch):
@@ -140,7 +140,7 @@ def _matches(
         for place in range(few_starts[request], few_starts[request + 1]):
             number_of[few_items[place]] = place + 1
         for place in range(starts[request], starts[request + 1]):
-            number = np.int64(number_of[min(np.uint64(items[place]), np.uint64(len(number_of) - 1))])
+            number = int64(number_of[min(np.uint64(items[place]), np.uint64(len(number_of) - 1))])
             here[count], there[count] = place, number - 1
             count += number > 0
         for item in few_items[few_starts[request] : few_starts[request + 1]]:

@@ -18,7 +18,7 @@ from stream_app.ranking.profiles import Opinions
 
 
 def severities(batch: Batch, opinions: Opinions) -> np.ndarray:
-    """log(I_pop) of URPA's Algorithm 1, for each opinion. It is 0 for all but the marks that line 4 penalises.
+    """log(I_pop) of URPA's Algorithm 1, for each opinion: 0 for all but the marks that line 4 penalises.
 
     Line 4:  a mark with the score s is penalised if s < UA_limit, the user's mean, or if it has no score.
     Line 6:  I_pop = 1 + (mean − s) / (mean − min), which is 2 at the bottom of the scale.

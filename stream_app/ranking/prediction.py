@@ -35,7 +35,7 @@ _SUMS = record(numerator="f8", denominator="f8")
 
 @dataclass
 class Predictions:
-    """The two sums of equation 4, for each item that has a neighbour among its user's. `means` are by request."""
+    """The two sums of equation 4, for each item with a neighbour among its user's; and each user's mean."""
 
     pairs: Pairs
     numerators: np.ndarray

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from stream_app.messages import Path, Query
-from stream_app.model.compiling import compiled
+from stream_app.model.compiling import compiled, int64
 from stream_app.model.counting import is_known
 from stream_app.model.lists import cells_of
 from stream_app.model.state import State
@@ -71,7 +71,7 @@ class Profiles:
     @cached_property
     def has_marks(self) -> bool:
         """Whether anyone in the batch has an unwanted mark."""
-        return np.count_nonzero(self._sums["scores"] > self._sums["ratings"]) > 0
+        return bool(np.count_nonzero(self._sums["scores"] > self._sums["ratings"]))
 
     @cached_property
     def own_items(self) -> Pairs:
@@ -141,7 +141,7 @@ def _read(
 ) -> tuple[np.ndarray, ...]:
     most = 0
     for user in users:
-        most += min(np.int64(heads[user].length), limit) if user != _VISITOR else 0
+        most += min(int64(heads[user].length), limit) if user != _VISITOR else 0
     items, stamps = np.empty(most, np.int64), np.empty(most, np.int64)
     values, ages = np.empty(most, np.int64), np.empty(most, np.int64)
     starts, count = np.empty(len(users) + 1, np.int64), 0

@@ -123,13 +123,12 @@ class Ranker:
 
 def _interests_first(batch: Batch, algorithm: Algorithm, counts: np.ndarray) -> Ranked:
     """Where interests are all that is known of a user's taste, the items under them come first."""
-    interests = batch.profiles.interests
-    has_tastes = batch.profiles.tastes(1).pairs.lengths if interests else []
+    if not (interests := batch.profiles.interests):
+        return algorithm.rank(batch, counts)
+    has_tastes = batch.profiles.tastes(1).pairs.lengths
     under = {
         key: batch.state.catalogue.under(paths) for key, paths in interests.items() if not has_tastes[key]
     }
-    if not under:
-        return algorithm.rank(batch, counts)
     everyone = np.arange(len(batch))
     ranked = algorithm.rank(batch.part(everyone, under), counts)
     return batch.fill(

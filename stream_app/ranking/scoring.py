@@ -20,11 +20,6 @@ def signals_of(batch: Batch) -> list[Signal]:
     return [signal for signal in signals if not (signal.per_item and batch.profiles.from_seeds)]
 
 
-def weight_of(context: Context, signal: Signal, activity: str) -> float:
-    """`activity` is "active" or "away"."""
-    return getattr(getattr(context.settings.blend, activity), signal.name, signal.weight)
-
-
 def signal_values(batch: Batch, pairs: Pairs) -> np.ndarray:
     """A row for each signal, and a column for each pair."""
     signals = signals_of(batch)
@@ -39,11 +34,9 @@ def signal_values(batch: Batch, pairs: Pairs) -> np.ndarray:
 
 def terms(batch: Batch, pairs: Pairs) -> np.ndarray:
     """The signals' values, each times its weight."""
-    context = batch.context
-    weights = [
-        [weight_of(context, each, "away"), weight_of(context, each, "active")] for each in signals_of(batch)
-    ]
-    return signal_values(batch, pairs) * pairs.spread(np.array(weights).take(is_active(batch), axis=1))
+    away, active = batch.context.weights["away"], batch.context.weights["active"]
+    weights = np.array([(away[signal.name], active[signal.name]) for signal in signals_of(batch)])
+    return signal_values(batch, pairs) * pairs.spread(weights.take(is_active(batch), axis=1))
 
 
 def scores(batch: Batch, pairs: Pairs) -> np.ndarray:
@@ -89,9 +82,9 @@ class AwayPrior(Chart, ItemCache):
     activity = "away"
 
     def update(self, context: Context, items: np.ndarray) -> None:
-        prior, signals = np.zeros(len(items)), context.registry.signals
+        prior = np.zeros(len(items))
         for name, values in context.current(ItemSignals).values.items():
-            prior += weight_of(context, signals[name], self.activity) * values[items]
+            prior += context.weights[self.activity][name] * values[items]
         self.put(context, items, rounded(prior))
 
     def basis(self, context: Context) -> Steps:

@@ -38,7 +38,7 @@ Weight = Annotated[float, Field(ge=0, le=1000)]
 
 
 class Weights(Section):
-    """The blend's score is the sum of these signals, each times its weight. Other keys are plug-ins' signals."""
+    """What each of the blend's signals counts for. Other keys are for plug-ins' signals."""
 
     model_config = ConfigDict(extra="allow")
     __pydantic_extra__: dict[str, Weight] = Field(init=False)

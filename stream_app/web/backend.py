@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Mapping, Sequence
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from stream_app.errors import StreamAppError, Unavailable
@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from stream_app.messages import DeadLetter, ErrorReply, Reply, Request
     from stream_app.model.model import Model
     from stream_app.operations.status import Status
+    from stream_app.plugins import Algorithm
     from stream_app.scale import Scale
     from stream_app.web.metrics import Metrics
 
@@ -43,6 +44,9 @@ class ServeWorker(Worker, Protocol):
 
     @property
     def scale(self) -> Scale: ...
+
+    @property
+    def algorithms(self) -> Mapping[str, Algorithm]: ...
 
     @property
     def model(self) -> Model:

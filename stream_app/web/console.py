@@ -56,7 +56,11 @@ class Console:
         return json_response(await lookup(request.query))
 
     async def _setup(self, _: Parameters) -> object:
-        return {"namespace": self._namespace, "scale": self._worker.scale}
+        algorithms = [
+            {"name": each.name, "title": each.title, "about": each.about, "from_seeds": each.from_seeds}
+            for each in self._worker.algorithms.values()
+        ]
+        return {"namespace": self._namespace, "scale": self._worker.scale, "algorithms": algorithms}
 
     async def _users(self, parameters: Parameters) -> object:
         return await _first_matches(browsing.scan_users(self._worker.model.state, parameters.get("q", "")))

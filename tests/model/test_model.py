@@ -36,7 +36,6 @@ def test_a_rating_takes_under_40_bytes_and_rating_again_takes_no_more():
         times = [later * 1000 + random.randrange(1000) for _ in pairs]
         model.apply(ratings(*map(list, zip(*pairs, strict=True)), times))
         held.append(bytes_held(model) / len(pairs))
-    print(held)
     assert held[0] < 40
     assert max(held) < 42
 

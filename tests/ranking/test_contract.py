@@ -7,6 +7,7 @@ import pytest
 
 from stream_app import Recommender
 from stream_app.algorithms import ALGORITHMS
+from tests.compiled import large
 from tests.ranking.shop import START, aisle_of, ids, shop
 
 PERSONAL = ("blend", "popcs", "urpa", "similar")
@@ -129,6 +130,22 @@ def test_candidates_score_as_in_the_full_list(ask):
     candidates = [item.item_id for item in reversed(some)]
     assert ask(recommender, n=100, candidates=[*candidates, candidates[0], "unheard of"]).items == some
     assert ask(recommender, candidates=[]).items == []
+
+
+@large
+def test_pages_and_candidates_agree_where_the_shortlists_miss_items(ask):
+    recommender = shop(items=3000)
+    for user in ("user 0", "user 7", None):
+        whole = ask(recommender, user, n=300).items
+        pages = [ask(recommender, user, n=15, offset=offset).items for offset in range(0, 150, 15)]
+        assert [item for page in pages for item in page] == whole[:150]
+        assert len({item.item_id for item in whole}) == 300
+        assert (
+            ask(recommender, user, n=100, candidates=[item.item_id for item in whole[::3]]).items
+            == whole[::3]
+        )
+        narrow = ask(recommender, user, n=40, categories=["Shop > Aisle 5 > Shelf 59"])
+        assert [int(item.removeprefix("item ")) % 60 for item in ids(narrow)] == [59] * 40
 
 
 def test_what_is_ruled_out_leaves_the_list_at_once_and_the_list_stays_full(ask):

@@ -17,7 +17,7 @@ SHORT: dict[str, Scenario] = {
     "idle": latency.idle,
     "mixed": latency.mixed,
     "row-lag": row_lag.row_lag,
-    "in-process": in_process.beside_implicit,
+    "in-process": in_process.lists,
     "memory": size.memory,
 }
 FULL: dict[str, Scenario] = SHORT | {

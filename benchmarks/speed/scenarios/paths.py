@@ -15,7 +15,7 @@ from benchmarks.speed.data import Data
 from benchmarks.speed.figures import Figure, Findings, Spread, verify
 from benchmarks.speed.generator import HEAVY_USERS
 from benchmarks.speed.processes import seconds_for
-from benchmarks.speed.scenarios.in_process import call_rate, taught
+from benchmarks.speed.scenarios.in_process import in_process_rate, taught
 from benchmarks.speed.system import System, run_command
 from stream_app import Client
 from stream_app.algorithms import ALGORITHMS
@@ -33,10 +33,8 @@ _MICROSECONDS = Spread.once(1e6)
 
 def lists(bench: Bench) -> Findings:
     def timings(data: Data) -> Timings:
-        recommend = taught(data).recommend
         for name, requests in _kinds_of_request(data):
-            rate = call_rate(bench, lambda request: recommend(**request), requests)
-            yield name, "µs", _MICROSECONDS / rate
+            yield name, "µs", _MICROSECONDS / in_process_rate(bench, taught(data), requests)
 
     yield from _side_by_side(timings, bench.data, bench.sized(0.1))
 
@@ -179,7 +177,7 @@ def _kinds_of_request(data: Data) -> Iterator[tuple[str, list[dict[str, Any]]]]:
     count, item_ids = 500, [item.item_id for item in data.items]
     seeds = [{"seed_items": data.draw(data.ratings.item_ids, 3)} for _ in range(count)]
     for algorithm in ALGORITHMS:
-        requests = seeds if algorithm == "similar" else data.requests(count)
+        requests = seeds if ALGORITHMS[algorithm].from_seeds else data.requests(count)
         yield algorithm, [request | {"algorithm": algorithm} for request in requests]
     yield "blend for a visitor", [{}]
     yield "blend for seed items", seeds

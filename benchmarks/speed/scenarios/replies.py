@@ -11,7 +11,7 @@ from benchmarks.speed.processes import paused
 from benchmarks.speed.system import System
 
 # Times the rate of the echoing Faust agent.
-_TARGETS = {"blend": 3, "popcs": 1, "urpa": 1}
+_TARGETS = {"blend": 4, "popcs": 1, "urpa": 1}
 _TRIAL_REQUESTS = 2_000
 
 

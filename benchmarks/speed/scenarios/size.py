@@ -1,11 +1,9 @@
 """What growth costs: memory for each further rating, and speed at ten times the ratings."""
 
-from functools import partial
-
 from benchmarks.speed.bench import Bench
 from benchmarks.speed.figures import Figure, Findings, Skipped, Spread, verify
 from benchmarks.speed.processes import resident_bytes, seconds_for, wait_for
-from benchmarks.speed.scenarios.in_process import call_rate, taught
+from benchmarks.speed.scenarios.in_process import in_process_rate, taught
 from benchmarks.speed.scenarios.learning import ingest_all, ingest_rate, rate_of
 from benchmarks.speed.scenarios.replies import backlog_rate, list_rate
 from benchmarks.speed.system import System
@@ -63,9 +61,7 @@ def large(bench: Bench) -> Findings:
 
     for algorithm in ("blend", "urpa", "popcs"):
         usual, rate = (
-            call_rate(
-                bench, partial(taught(each).recommend, algorithm=algorithm), each.draw(each.user_ids, 20_000)
-            )
+            in_process_rate(bench, taught(each), each.draw(each.user_ids, 20_000), algorithm=algorithm)
             for each in (bench.data, data)
         )
         yield Figure(f"{algorithm} in process, {data.name}", "lists/s", rate, small, usual, at_least=0.5)

@@ -2,7 +2,9 @@
 
 from typing import NamedTuple
 
-from xxhash import xxh3_64_intdigest
+from stream_app.model.hashing import item_hash
+
+__all__ = ["MEASURES", "PAPER", "SHARDS", "Rows", "item_hash"]
 
 MEASURES = ("together", "urpa")
 # URPA's rows as the paper prints them. Only `Recommender` computes these.
@@ -15,9 +17,3 @@ class Rows(NamedTuple):
 
     item_hashes: list[int]
     packed: list[bytes]
-
-
-def item_hash(item_id: str) -> int:
-    """A signed 64-bit name for an item. The item's shard is this modulo SHARDS."""
-    unsigned = xxh3_64_intdigest(item_id.encode())
-    return unsigned - (unsigned >> 63 << 64)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_app.model.arrays import grown, record
-from stream_app.model.compiling import compiled, helper
+from stream_app.model.compiling import compiled, helper, int64
 from stream_app.model.merging import EFFECT
 from stream_app.model.similarity import SHARDS
 from stream_app.model.state import State
@@ -172,12 +172,10 @@ def _touched(
         if not note.stamp & roles:
             continue
         user, head = users[note.user_slot], histories.heads[note.user_slot]
-        changes, end = np.int64(user.changes), head.start + head.length
+        changes, end = int64(user.changes), head.start + head.length
         touches_whole_window = changes * reach >= min(head.length, window)
         if not touches_whole_window:
-            place = place_after(
-                histories, np.int64(note.user_slot), time_of(note.stamp), np.int64(note.item_slot)
-            )
+            place = place_after(histories, int64(note.user_slot), time_of(note.stamp), int64(note.item_slot))
             stretches[index, 0, 0] = step_back(head, cells, place, roles, reach + 1)
             stretches[index, 0, 1] = _step_on(cells, place, end, roles, reach)
         if not user.is_done and (touches_whole_window or head.length + changes > window):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.model.compiling import compiled, helper
+from stream_app.model.compiling import compiled, helper, int64
 from stream_app.model.similarity.measure import Measure, strongest
 from stream_app.model.similarity.stale import Stale
 from stream_app.model.state import State
@@ -86,7 +86,7 @@ def _newest_raters(
         if count == limit:
             break
         if rater.stamp & TASTES:
-            place = place_after(histories, np.int64(rater.other), time_of(rater.stamp), item) - 1
+            place = place_after(histories, int64(rater.other), time_of(rater.stamp), item) - 1
             while histories.cells[place].stamp != rater.stamp:
                 place -= 1
             users[count], places[count] = rater.other, place
@@ -118,7 +118,7 @@ def _sum_around(
                 entry = cells[place]
                 place += step
                 if entry.stamp & TASTES:
-                    amount = (np.int64(entry.value) - units.low) / units.span * by_distance[distance] * weight
+                    amount = (int64(entry.value) - units.low) / units.span * by_distance[distance] * weight
                     others[count] = entry.other
                     count += (sums[entry.other] == 0) & (amount > 0)
                     sums[entry.other] += amount

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_app.model.arrays import record
-from stream_app.model.compiling import compiled, helper
+from stream_app.model.compiling import compiled, helper, int64
 from stream_app.model.lists import Lists
 from stream_app.model.similarity.measure import Measure, strongest
 from stream_app.model.similarity.stale import WHOLE_HISTORY, Stale
@@ -144,7 +144,7 @@ def _sum_over_raters(
         start = window_start(history, cells, SCORES, parameters.max_history)
         if (
             start > history.start
-            and place_after(histories, np.int64(rater.other), time_of(rater.stamp), item) <= start
+            and place_after(histories, int64(rater.other), time_of(rater.stamp), item) <= start
         ):
             continue
         mean = user.rating_total / user.ratings if user.ratings else (units.low + units.high) / 2

@@ -1,7 +1,8 @@
-"""URPA: the items with the highest predicted ratings (Algorithm 1, line 14). `prediction.py` has lines 1 to 13.
+"""URPA: the items with the highest predicted ratings, which is line 14 of its Algorithm 1.
 
     score = equation 4, with `damping` added to its denominator
 
+`prediction.py` has the lines before it, and equations 4 and 5.
 The list holds the items that score above the user's mean. PopCs fills the rest, with those below it last.
 """
 

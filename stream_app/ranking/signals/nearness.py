@@ -219,8 +219,8 @@ def _sum_rows(
             sums = all_sums[np.uint64(item)]
             just_now, lately = sums.just_now * rarity[np.uint64(item)], sums.lately * rarity[np.uint64(item)]
             sums.just_now = sums.lately = 0
-            place = np.uint64(count)
-            items[place], values[JUST_NOW, place], values[LATELY, place] = item, just_now, lately
+            kept = np.uint64(count)
+            items[kept], values[JUST_NOW, kept], values[LATELY, kept] = item, just_now, lately
             top_just_now, top_lately = max(top_just_now, just_now), max(top_lately, lately)
             count += just_now + lately > 0
         largest[JUST_NOW, request], largest[LATELY, request] = top_just_now, top_lately

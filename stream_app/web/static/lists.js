@@ -7,14 +7,8 @@ const SHOWN = 10;
 // Asked for but not shown, so that we can say how far an item rose or sank.
 export const DEPTH = 50;
 
-export const ALGORITHMS = new Map([
-  ["blend", { name: "Blend", about: "Recent taste, concepts and trends" }],
-  ["popcs", { name: "PopCs", about: "Popularity and concept similarity" }],
-  ["urpa", { name: "URPA", about: "Predicted from similar items" }],
-  ["trending", { name: "Trending", about: "Liked most in the last day" }],
-  ["popular", { name: "Popular", about: "The highest sum of ratings" }],
-  ["similar", { name: "Similar", about: "Close to the latest favourites" }],
-]);
+// By name, what the worker says of each algorithm that it offers: its `title`, `about` and `from_seeds`.
+export const ALGORITHMS = new Map();
 
 const REASONS = new Map([
   ["rated", "Rated"], ["liked", "Liked"], ["seed", "Like"], ["category", "In"], ["interest", "Interest in"],
@@ -82,7 +76,7 @@ function subtitle(about, gone) {
 
 /** `answer` is a reply, or `{ excuse }`. `before` holds the items of the list that it replaces, if any. */
 export function listCard(algorithm, answer, before, person) {
-  const { name, about } = ALGORITHMS.get(algorithm);
+  const { title: name, about } = ALGORITHMS.get(algorithm);
   const { items = [], fresh, excuse = "No item is left to recommend." } = answer;
   const gone = before && answer.items ? departures(before, items) : [];
   const stale = fresh === false && html("span", { class: "tag stale", title: "The newest events may be missing" }, "not fresh");

@@ -19,7 +19,7 @@ let acting = false;
 
 async function ask(whom, algorithm) {
   try {
-    const fields = await whom.request(algorithm);
+    const fields = await whom.request(ALGORITHMS.get(algorithm));
     return fields.excuse ? fields : await post("recommend", { ...fields, algorithm, n: DEPTH, explain: true });
   } catch (error) {
     return { excuse: `No list: ${error.message}` };
@@ -64,7 +64,7 @@ function drawAlgorithms() {
     drawAlgorithms();
     return refresh();
   };
-  const chips = [...ALGORITHMS].map(([algorithm, { name }]) => chip(name, chosen.has(algorithm), () => toggle(algorithm)));
+  const chips = [...ALGORITHMS].map(([algorithm, { title }]) => chip(title, chosen.has(algorithm), () => toggle(algorithm)));
   redraw(byId("algorithms"), chips);
 }
 
@@ -117,6 +117,7 @@ addEventListener("unhandledrejection", (event) => complain(event.reason));
 watchActivity();
 const installation = await setup();
 scale = installation.scale;
+for (const algorithm of installation.algorithms) ALGORITHMS.set(algorithm.name, algorithm);
 byId("namespace").textContent = `${installation.namespace} · scale ${scale.low}..${scale.high}`;
 // The second half of a double click would hit the item that has taken the first one's place.
 byId("lists").addEventListener("click", (event) => event.detail > 1 && event.stopPropagation(), { capture: true });

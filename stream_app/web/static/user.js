@@ -18,7 +18,7 @@ export class User {
 
   /** The fields of a request, or an excuse for making none. */
   async request(algorithm) {
-    if (algorithm !== "similar") return { user_id: this.id };
+    if (!algorithm.from_seeds) return { user_id: this.id };
     const middle = (this.scale.low + this.scale.high) / 2;
     const { entries } = await get("history", { user_id: this.id });
     const favourite = entries.find(({ rating, mark }) => mark === "liked" || (!mark && rating > middle));

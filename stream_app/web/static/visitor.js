@@ -24,7 +24,7 @@ export class Visitor {
   }
 
   request(algorithm) {
-    if (algorithm === "similar" && !this.names.size) return { excuse: "Add a seed item to see others like it." };
+    if (algorithm.from_seeds && !this.names.size) return { excuse: "Add a seed item to see others like it." };
     return { seed_items: [...this.names.keys()], interests: [...this.#interests], exclude: [...this.#excluded] };
   }
 
