@@ -99,6 +99,7 @@ def test_ctrl_c_in_the_middle_of_learning_waits_until_the_model_is_whole(monkeyp
 def test_a_hail_of_ctrl_c_leaves_the_model_exact():
     script = """
 import signal
+from functools import partial
 from random import Random
 from stream_app import Recommender
 from tests.reference import *
@@ -106,11 +107,12 @@ from tests.reference import *
 random, recommender, interrupts = Random(0), Recommender(), 0
 events = without_clashes(random_event(random) for _ in range(400))
 batches = [changes_of(events[start : start + 4], recommender.settings.scale) for start in range(0, 400, 4)]
+refresh_rows = recommender.refresh_rows
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))
 for changes in batches:
     query = random_query(random)
-    for call in (lambda: recommender.apply(changes), lambda: recommender.rank(query), recommender.refresh_rows):
+    for call in (partial(recommender.apply, changes), partial(recommender.rank, query), refresh_rows):
         try:
             signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-5, 3e-4))
             call()

@@ -53,6 +53,8 @@ class Batch:
 
     def best(self, pairs: Pairs, scores: np.ndarray, counts: np.ndarray) -> Ranked:
         """Rank distinct pairs by their scores, and keep so many eligible ones for each request."""
+        if not len(pairs.lengths) == len(counts) == len(self):
+            raise ValueError("the pairs and the counts must be for the requests of this batch")
         eligible = self.eligible.places_in(pairs)
         scores = rounded(as_values(scores, len(pairs), "the scores")[eligible])
         pairs, places = best(self.state, pairs.take(eligible), scores, counts)

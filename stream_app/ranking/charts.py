@@ -51,6 +51,5 @@ class Popularity(Chart, ItemCache):
     """pop(i), the sum of i's ratings: equation 4.3 of PopCs."""
 
     def update(self, context: Context, items: np.ndarray) -> None:
-        self.put(
-            context, items, context.state.items.sums["popularity"][items] / context.state.units.per_point
-        )
+        sums, units = context.state.items.sums, context.state.units
+        self.put(context, items, sums["popularity"][items] / units.per_point)

@@ -30,7 +30,7 @@ _MOST_PAIRS = 4_000_000
 def registry_of(settings: RankingSettings, in_process: bool = False) -> Registry:
     """The built-in algorithms, signals and sources, and then what the plug-ins add."""
     registry = Registry()
-    registry.add([*ALGORITHMS.values(), *[URPA_AS_PRINTED] * in_process])
+    registry.add([*ALGORITHMS.values(), URPA_AS_PRINTED] if in_process else ALGORITHMS.values())
     registry.load([*signals.MODULES, *settings.plugins])
     settings.blend.check_signals(registry.signals)
     return registry
@@ -85,6 +85,7 @@ class Ranker:
     def _pages(self, algorithm: Algorithm, queries: list[Query]) -> list[list[Recommendation]]:
         batch = Batch(self.context, queries, algorithm.from_seeds)
         ends = np.array([query.offset + query.n for query in queries])
+        # Rules that hold for every algorithm wrap its ranking, so that they come before the page is cut.
         ranked = _interests_first(batch, algorithm, ends)
         page = _page(ranked, np.array([query.offset for query in queries]), ends)
         sources = [name or algorithm.name for name in page.filled_by.tolist()]
@@ -126,18 +127,17 @@ def _interests_first(batch: Batch, algorithm: Algorithm, counts: np.ndarray) -> 
     if not (interests := batch.profiles.interests):
         return algorithm.rank(batch, counts)
     has_tastes = batch.profiles.tastes(1).pairs.lengths
-    under = {
-        key: batch.state.catalogue.under(paths) for key, paths in interests.items() if not has_tastes[key]
-    }
+    newcomers = [request for request in interests if not has_tastes[request]]
+    under = {request: batch.state.catalogue.under(interests[request]) for request in newcomers}
     everyone = np.arange(len(batch))
     ranked = algorithm.rank(batch.part(everyone, under), counts)
     return batch.fill(
-        ranked, counts * np.isin(everyone, list(under)), algorithm.rank, lambda key: ~under[key]
+        ranked, counts * np.isin(everyone, newcomers), algorithm.rank, lambda each: ~under[each]
     )
 
 
 def _page(ranked: Ranked, starts: np.ndarray, ends: np.ndarray) -> Ranked:
-    if not np.count_nonzero(starts | (ranked.pairs.lengths > ends)):
+    if not np.count_nonzero((starts > 0) | (ranked.pairs.lengths > ends)):
         return ranked
     ranks, spread = ranked.pairs.ranks, ranked.pairs.spread
     return ranked.take(((spread(starts) <= ranks) & (ranks < spread(ends))).nonzero()[0])

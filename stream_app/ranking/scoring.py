@@ -47,12 +47,14 @@ def priors(batch: Batch, pairs: Pairs) -> np.ndarray:
     """The part of the score that does not depend on the user's tastes."""
     if batch.profiles.from_seeds:
         return np.zeros(len(pairs))
-    first, *other = (batch.context.current(kind).scores.take(pairs.items) for kind in priors_in_use(batch))
-    return np.where(pairs.spread(is_active(batch)), first, other[0]) if other else first
+    found = {kind: batch.context.current(kind).scores.take(pairs.items) for kind in priors_in_use(batch)}
+    if len(found) == 1:
+        return found.popitem()[1]
+    return np.where(pairs.spread(is_active(batch)), found[ActivePrior], found[AwayPrior])
 
 
 @once_per_batch
-def priors_in_use(batch: Batch) -> dict[type["AwayPrior"], np.ndarray]:
+def priors_in_use(batch: Batch) -> dict[type["Prior"], np.ndarray]:
     """Each with the requests that it applies to."""
     both = {ActivePrior: is_active(batch), AwayPrior: ~is_active(batch)}
     return {kind: applies for kind, applies in both.items() if np.count_nonzero(applies)}
@@ -67,19 +69,17 @@ class ItemSignals(ItemCache):
     def update(self, context: Context, items: np.ndarray) -> None:
         for name, signal in context.registry.signals.items():
             if signal.per_item:
-                self.values[name] = grown(self.values.get(name, np.zeros(0)), context.slot_count)
-                self.values[name][items] = as_values(
-                    signal.values(context, items), len(items), f"the signal {name}"
-                )
+                values = self.values[name] = grown(self.values.get(name, np.zeros(0)), context.slot_count)
+                values[items] = as_values(signal.values(context, items), len(items), f"the signal {name}")
 
     def basis(self, context: Context) -> Steps:
         return context.current(Baseline).steps
 
 
-class AwayPrior(Chart, ItemCache):
-    """The part of the score that is the same for all users who are away."""
+class Prior(Chart, ItemCache):
+    """The weighted sum of those signals, which is the same for all users of one `activity`."""
 
-    activity = "away"
+    activity: str
 
     def update(self, context: Context, items: np.ndarray) -> None:
         prior = np.zeros(len(items))
@@ -91,5 +91,9 @@ class AwayPrior(Chart, ItemCache):
         return context.current(Baseline).steps
 
 
-class ActivePrior(AwayPrior):
+class ActivePrior(Prior):
     activity = "active"
+
+
+class AwayPrior(Prior):
+    activity = "away"

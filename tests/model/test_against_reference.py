@@ -15,7 +15,7 @@ from stream_app.model.similarity import MEASURES, SHARDS, Rows
 from stream_app.ranking import charts
 from stream_app.ranking.ranker import Ranker
 from stream_app.ranking.settings import RankingSettings
-from tests.compiled import is_compiled, large
+from tests.compiled import is_compiled, is_usual, large
 from tests.reference import (
     ITEMS,
     PATHS,
@@ -37,7 +37,10 @@ EXACT = ["popcs", "urpa", "urpa-paper", "popular", "trending"]
 
 # A seed cannot be made simpler, so a failure is not shrunk.
 seeded = hypothesis.settings(
-    max_examples=150 if is_compiled else 10, derandomize=True, deadline=None, phases=[Phase.generate]
+    max_examples=150 if is_usual else 30 if is_compiled else 8,
+    derandomize=True,
+    deadline=None,
+    phases=[Phase.generate],
 )
 
 
@@ -131,7 +134,7 @@ def test_other_scales(low, high, similarity):
         assert_same_list(recommender.rank(query), reference, query)
 
 
-@pytest.mark.parametrize("seed", range(12 if is_compiled else 2))
+@pytest.mark.parametrize("seed", range(12 if is_usual else 2))
 def test_one_change_at_a_time_in_long_histories_misses_no_stale_row(seed):
     random = Random(seed)
     settings = RankingSettings(max_history=14, max_raters=2, together={"reach": 2})
@@ -181,7 +184,7 @@ def test_lists_among_hundreds_of_items(seed):
     assert found >= 0.8 * wanted
 
 
-@pytest.mark.parametrize("seed", range(4 if is_compiled else 1))
+@pytest.mark.parametrize("seed", range(4 if is_usual else 1))
 def test_charts_keep_their_leaders_while_items_rise_fall_and_move(seed, monkeypatch):
     monkeypatch.setattr(charts, "_LEADERS", 24)
     random = Random(seed)

@@ -5,11 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
+from tests.compiled import usual_only
 
-from tests.compiled import is_compiled
-
-pytestmark = pytest.mark.skipif(not is_compiled, reason="nothing is compiled")
+pytestmark = usual_only
 
 HELPERS = """
 from stream_app.model.compiling import helper

@@ -9,6 +9,7 @@ from stream_app.model.settings import ModelSettings
 from stream_app.model.similarity import MEASURES, SHARDS, Rows, item_hash
 from stream_app.ranking.ranker import Ranker
 from stream_app.ranking.settings import RankingSettings
+from tests.compiled import large
 
 ITEMS = [f"item {number}" for number in range(100)]
 
@@ -70,6 +71,7 @@ def test_of_rows_that_turned_stale_together_the_most_changed_goes_first(clean):
     assert clean.compute_rows("together", 1).item_hashes == [item_hash("item 2")]
 
 
+@large
 @pytest.mark.parametrize("measure", MEASURES)
 def test_under_endless_load_the_oldest_change_is_told_truly_and_keeps_moving(clean, measure):
     random, waiting = Random(0), {}

@@ -5,6 +5,7 @@ from random import Random
 from stream_app import Recommender
 from stream_app.messages import ItemEvent, RatingEvent
 from stream_app.scale import Scale
+from tests.compiled import is_compiled
 from tests.reference import changes_of
 
 AISLES = 6
@@ -16,7 +17,10 @@ def aisle_of(item_id):
 
 
 def shop(scale="0..5", items=240, described=True, dated=True, equal=False):
-    """User n loves aisle n mod 6, and dislikes the few other things they try. Low item numbers sell most."""
+    """User n loves aisle n mod 6, and dislikes the few other things they try. Low item numbers sell most.
+
+    For loops that are not compiled it has only a few users, too few to show what goes with what.
+    """
     random, ends = Random(0), Scale.parse(scale)
     events = [
         ItemEvent(
@@ -24,7 +28,7 @@ def shop(scale="0..5", items=240, described=True, dated=True, equal=False):
         )
         for item in range(items * described)
     ]
-    for user in range(240):
+    for user in range(240 if is_compiled else 12):
         for _ in range(20):
             item, is_own = int(items * random.random() ** 1.3), random.random() < 0.8
             item = item - item % AISLES + (user if is_own else user + random.randrange(1, AISLES)) % AISLES

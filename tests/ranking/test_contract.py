@@ -56,6 +56,7 @@ def test_one_user(ask):
     assert [(item.item_id, item.title) for item in ask(recommender).items] == [("item 2", "Never rated")]
 
 
+@large
 @pytest.mark.parametrize("shape", SHAPES)
 def test_a_full_and_fitting_list(ask, algorithm, shape):
     recommender = unchanging_shop(shape)
@@ -69,6 +70,7 @@ def test_a_full_and_fitting_list(ask, algorithm, shape):
         assert sum(aisle_of(item) == 0 for item in listed) >= 60, "chance is 17"
 
 
+@large
 @pytest.mark.parametrize("algorithm", [each for each in ALGORITHMS if each != "trending"])
 @pytest.mark.parametrize("user", ["user 0", None])
 @pytest.mark.parametrize("dated", [True, False])
@@ -90,6 +92,7 @@ def test_trending_puts_live_ratings_before_an_undated_import_and_then_goes_by_po
     assert ids(recommender.recommend(algorithm="trending")) == ["item 239", *most_popular]
 
 
+@large
 def test_a_runaway_hit_does_not_flatten_other_trends():
     recommender = shop()
     for number in range(3000):
@@ -118,6 +121,7 @@ def test_three_pages_of_tied_scores_are_disjoint_and_complete(ask):
     assert len({item for page in pages for item in ids(page)}) == 150
 
 
+@large
 def test_pages_join_up_to_the_long_list(ask):
     recommender = unchanging_shop()
     pages = [ask(recommender, n=7, offset=offset).items for offset in range(0, 245, 7)]
@@ -170,6 +174,7 @@ def test_items_under_a_newcomers_interests_come_first(ask):
     assert ask(recommender, None, interests=["Shop > Aisle 5 > Shelf 59"]).items == reply.items
 
 
+@large
 @pytest.mark.parametrize("algorithm", PERSONAL)
 def test_a_visitor_is_served_from_seeds(algorithm):
     listed = ids(unchanging_shop().recommend(algorithm=algorithm, seed_items=["item 3", "item 9"]))

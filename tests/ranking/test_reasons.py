@@ -3,6 +3,7 @@ import pytest
 from stream_app import Recommender
 from stream_app.algorithms import ALGORITHMS
 from stream_app.messages import Query, Reason
+from tests.compiled import large
 from tests.ranking.shop import START, shop
 
 
@@ -60,6 +61,7 @@ def test_categories_and_interests(algorithm):
     assert because == [Reason("interest", category="Fiction")]
 
 
+@large
 def test_a_trend_and_plain_popularity():
     recommender = shop()
     for number in range(200):

@@ -7,7 +7,7 @@ from stream_app.changes import RATING, Changes, Opinions
 from stream_app.files.items import read_items
 from stream_app.files.ratings import read_ratings
 from stream_app.messages import Query
-from tests.compiled import large
+from tests.compiled import large, usual_only
 from tests.ranking.shop import aisle_of, ids, shop
 from tests.reference import changes_of
 
@@ -39,6 +39,7 @@ def places_of_neighbours(recommender, algorithm, users):
     return before, after
 
 
+@large
 @pytest.mark.parametrize("algorithm", ["blend", "popcs", "urpa"])
 def test_neighbours_lose_three_quarters_of_their_places(algorithm):
     before, after = places_of_neighbours(shop(), algorithm, [f"user {number}" for number in range(60)])
@@ -46,7 +47,7 @@ def test_neighbours_lose_three_quarters_of_their_places(algorithm):
     assert after <= before / 4
 
 
-@large
+@usual_only
 @pytest.mark.parametrize("name", DATA_SETS)
 def test_neighbours_lose_three_quarters_of_their_places_in_real_data(shared_data, name):
     ratings_file, items_file, scale = DATA_SETS[name]
@@ -72,6 +73,7 @@ def test_undo_gives_the_first_list_back(algorithm):
     assert recommender.recommend("user 0", algorithm=algorithm) == first
 
 
+@large
 @pytest.mark.parametrize("algorithm", ["blend", "popcs", "urpa"])
 def test_a_thousand_marks_leave_a_sensible_list(algorithm):
     recommender = shop(items=1500)

@@ -24,7 +24,7 @@ from stream_app.ranking.reasons import Part, largest_parts, plain_part
 
 def rank(batch: Batch, counts: np.ndarray) -> Ranked:
     alpha, k = batch.settings.popcs.alpha, batch.settings.popcs.neighbours
-    neighbours, cs = _neighbours(batch, k * -(-counts // k))
+    neighbours, cs = _neighbours(batch, k * np.ceil(counts / k).astype(np.int64))  # (4.5) and line 7
     p_score = alpha * _npop(batch, neighbours) + (1 - alpha) * cs  # (4.6)
     p_score = rounded(p_score - batch.settings.unwanted.popcs_factor * penalties(batch, neighbours))
     if counts.max() <= k:

@@ -5,11 +5,11 @@ import numpy as np
 from stream_app import plugins
 from stream_app.ranking.batch import Batch, once_per_batch
 from stream_app.ranking.concepts import Vectors, closest_categories, user_vectors
+from stream_app.ranking.nearness import nearness
 from stream_app.ranking.ordering import best_of_all, rounded
 from stream_app.ranking.pairs import Pairs
 from stream_app.ranking.reasons import Part
 from stream_app.ranking.recent import faded, recent_tastes
-from stream_app.ranking.signals.nearness import nearness
 
 
 def _name_category(batch: Batch, pairs: Pairs, terms: dict[str, np.ndarray]) -> Part:

@@ -10,78 +10,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stream_app import plugins
 from stream_app.model.arrays import grown, record
 from stream_app.model.compiling import compiled
 from stream_app.model.lists import cells_of
 from stream_app.ranking.batch import Batch, once_per_batch
 from stream_app.ranking.context import Context, ItemCache
 from stream_app.ranking.eligibility import Available
-from stream_app.ranking.ordering import best
 from stream_app.ranking.pairs import Pairs
-from stream_app.ranking.reasons import Part, largest_contributors
 from stream_app.ranking.recent import faded, recent_tastes
-from stream_app.ranking.scoring import priors
 
 JUST_NOW, LATELY = range(2)
 _SUMS = record(just_now="f4", lately="f4")
 # Less than this is nothing, and products with more do not vanish in single precision.
 _TINY = 1e-30
-
-
-def _name_ratings(batch: Batch, pairs: Pairs, terms: dict[str, np.ndarray]) -> Part:
-    """Share each signal among the user's ratings as they share the sum under its logarithm."""
-    tastes = recent_tastes(batch)
-    # As if each rating were a user of its own, who is shown the same items.
-    alone = Pairs(np.arange(len(tastes.pairs) + 1), tastes.pairs.items)
-    shown, takers = pairs.of(tastes.pairs.requests)
-    near, (titled, words) = _near(batch, alone, Pairs.none(len(tastes.pairs))), _words(batch, alone)
-    sums = dict(zip(("just_now", "lately"), near.at(shown), strict=True))
-    sums["title"] = titled.values_at(shown, words)
-    amounts = np.zeros(len(shown))
-    for name, values in sums.items():
-        amounts += terms[name][takers] * values / np.maximum(np.bincount(takers, values)[takers], 1e-300)
-    reasons = largest_contributors(batch, tastes, shown.requests, takers, amounts, len(pairs))
-    return Part(np.sum(list(terms.values()), axis=0), reasons)
-
-
-@plugins.signal(explain=_name_ratings)
-def just_now(batch: Batch, pairs: Pairs) -> np.ndarray:
-    """ln(1 + near(i; just_now_decay) / (near_floor · its largest value for this user))"""
-    return _levelled(batch, pairs, JUST_NOW)
-
-
-@plugins.signal(explain=_name_ratings)
-def lately(batch: Batch, pairs: Pairs) -> np.ndarray:
-    """ln(1 + near(i; lately_decay) / (near_floor · its largest value for this user))"""
-    return _levelled(batch, pairs, LATELY)
-
-
-@plugins.signal(explain=_name_ratings)
-def title(batch: Batch, pairs: Pairs) -> np.ndarray:
-    """ln(1 + words(i) / title_floor)"""
-    titled, words = shared_words(batch)
-    return np.log(1 + titled.values_at(pairs, words) / batch.settings.blend.title_floor)
-
-
-@plugins.source()
-def neighbours(batch: Batch, depth: int) -> Pairs:
-    """The near items that have the highest just_now, lately and prior together."""
-    near, weights = nearness(batch), batch.settings.blend.active
-    rough_scores = (weights.just_now + weights.lately) / 2 * np.log(near.product) + priors(batch, near.pairs)
-    pairs = near.pairs
-    if batch.eligible.has_filters:
-        places = batch.eligible.places_in(pairs)
-        pairs, rough_scores = pairs.take(places), rough_scores[places]
-    return best(batch.state, pairs, rough_scores, np.full(len(batch), 3 * depth))[0]
-
-
-@plugins.source()
-def alike_titles(batch: Batch, depth: int) -> Pairs:
-    """The items whose titles share the most."""
-    titled, words = shared_words(batch)
-    places = batch.eligible.places_in(titled)
-    return best(batch.state, titled.take(places), words[places], np.full(len(batch), depth // 2))[0]
 
 
 @dataclass
@@ -118,11 +59,17 @@ def shared_words(batch: Batch) -> tuple[Pairs, np.ndarray]:
     return _words(batch, recent_tastes(batch).pairs)
 
 
-def _levelled(batch: Batch, pairs: Pairs, which: int) -> np.ndarray:
-    near = nearness(batch)
-    return np.log(
-        1 + near.at(pairs)[which] / pairs.spread(batch.settings.blend.near_floor * near.largest[which])
-    )
+def by_taste(batch: Batch, pairs: Pairs) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """What each recent taste alone adds to near(i; q), for both q, and to words(i).
+
+    Returns the places of a taste and of a pair, and then a row for each of the three sums.
+    """
+    tastes = recent_tastes(batch).pairs
+    # As if each taste were a user of its own, who is shown the same items.
+    alone = Pairs(np.arange(len(tastes) + 1), tastes.items)
+    shown, places = pairs.of(tastes.requests)
+    near, (titled, words) = _near(batch, alone, Pairs.none(len(tastes))), _words(batch, alone)
+    return shown.requests, places, np.vstack([near.at(shown), titled.values_at(shown, words)])
 
 
 def _words(batch: Batch, rated: Pairs) -> tuple[Pairs, np.ndarray]:
@@ -146,10 +93,8 @@ class _Rarity(ItemCache):
     values = np.zeros(0, np.float32)
 
     def update(self, context: Context, items: np.ndarray) -> None:
-        self.values, counts = (
-            grown(self.values, context.slot_count),
-            context.state.items.sums["tastes"][items],
-        )
+        counts = context.state.items.sums["tastes"][items]
+        self.values = grown(self.values, context.slot_count)
         self.values[items] = context.current(Available).mask[items] / np.sqrt(counts + 1.0)
 
 
@@ -161,17 +106,9 @@ def _near(batch: Batch, rated: Pairs, left_out: Pairs) -> Near:
     factors = (np.array([faded(batch, decay) for decay in decays]) / np.sqrt(raters + 1.0)).astype("f4")
     rows, rarity = context.rows("together", rated.items), context.current(_Rarity).values
     sums = batch.state.scratch.zeros(context.slot_count, _SUMS)
+    floor, omitted = np.float32(settings.blend.near_floor), (left_out.starts, left_out.items)
     starts, items, values, largest, product = _sum_rows(
-        rated.starts,
-        rated.items,
-        factors,
-        rows.heads,
-        rows.cells,
-        rarity,
-        np.float32(settings.blend.near_floor),
-        left_out.starts,
-        left_out.items,
-        sums,
+        rated.starts, rated.items, factors, rows.heads, rows.cells, rarity, floor, *omitted, sums
     )
     return Near(Pairs(starts, items), values, largest, product)
 
@@ -189,18 +126,20 @@ def _sum_rows(
     left_out: np.ndarray,
     all_sums: np.ndarray,
 ) -> tuple[np.ndarray, ...]:
-    """The fields of `Near`. Sums are in single precision, as the rows are."""
+    """The fields of `Near`. Sums are in single precision, as the rows are.
+
+    Each item is written at the end of `items`, and the end moves on only if the item is to stay. That and the
+    unsigned indices, which cannot count from the back, spare the innermost loops every branch.
+    """
     requests, most = len(rated_starts) - 1, 1
     for item in rated:
         most += heads[item].length
     starts, items, count = np.empty(requests + 1, np.int64), np.empty(most, np.int64), 0
-    values, largest, product = (
-        np.empty((2, most), np.float32),
-        np.empty((2, requests)),
-        np.empty(most, np.float32),
-    )
+    values, product = np.empty((2, most), np.float32), np.empty(most, np.float32)
+    largest = np.empty((2, requests))
     for request in range(requests):
         starts[request] = end = count
+        # 1. Add up the rows.
         for taste in range(rated_starts[request], rated_starts[request + 1]):
             just_now, lately = factors[JUST_NOW, taste], factors[LATELY, taste]
             if just_now + lately > _TINY:
@@ -208,10 +147,9 @@ def _sum_rows(
                     item, weight, sums = link.neighbour, link.weight, all_sums[link.neighbour]
                     items[np.uint64(end)] = item
                     end += sums.just_now + sums.lately == 0
-                    sums.just_now, sums.lately = (
-                        sums.just_now + just_now * weight,
-                        sums.lately + lately * weight,
-                    )
+                    sums.just_now += just_now * weight
+                    sums.lately += lately * weight
+        # 2. Move the sums to the result, each times its item's rarity.
         for item in left_out[left_out_starts[request] : left_out_starts[request + 1]]:
             all_sums[item].just_now = all_sums[item].lately = 0
         top_just_now = top_lately = np.float32(_TINY)
@@ -224,10 +162,10 @@ def _sum_rows(
             top_just_now, top_lately = max(top_just_now, just_now), max(top_lately, lately)
             count += just_now + lately > 0
         largest[JUST_NOW, request], largest[LATELY, request] = top_just_now, top_lately
+        # 3. Measure them against the largest.
         now_scale, lately_scale = np.float32(1) / top_just_now, np.float32(1) / top_lately
         for place in range(np.uint64(starts[request]), np.uint64(count)):
-            product[place] = (floor + values[JUST_NOW, place] * now_scale) * (
-                floor + values[LATELY, place] * lately_scale
-            )
+            just_now, lately = values[JUST_NOW, place] * now_scale, values[LATELY, place] * lately_scale
+            product[place] = (floor + just_now) * (floor + lately)
     starts[requests] = count
     return starts, items[:count], values, largest, product[:count]

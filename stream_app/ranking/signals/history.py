@@ -1,0 +1,66 @@
+"""How well items go with a user's recent ratings. `ranking/nearness.py` defines near(i; q) and words(i)."""
+
+import numpy as np
+
+from stream_app import plugins
+from stream_app.ranking.batch import Batch
+from stream_app.ranking.nearness import JUST_NOW, LATELY, by_taste, nearness, shared_words
+from stream_app.ranking.ordering import best
+from stream_app.ranking.pairs import Pairs
+from stream_app.ranking.reasons import Part, largest_contributors
+from stream_app.ranking.recent import recent_tastes
+from stream_app.ranking.scoring import priors
+
+
+def _name_ratings(batch: Batch, pairs: Pairs, terms: dict[str, np.ndarray]) -> Part:
+    """Share each signal among the user's ratings as they share the sum under its logarithm."""
+    givers, takers, sums = by_taste(batch, pairs)
+    amounts = np.zeros(len(takers))
+    for name, values in zip(("just_now", "lately", "title"), sums, strict=True):
+        amounts += terms[name][takers] * values / np.maximum(np.bincount(takers, values)[takers], 1e-300)
+    reasons = largest_contributors(batch, recent_tastes(batch), givers, takers, amounts, len(pairs))
+    return Part(np.sum(list(terms.values()), axis=0), reasons)
+
+
+@plugins.signal(explain=_name_ratings)
+def just_now(batch: Batch, pairs: Pairs) -> np.ndarray:
+    """ln(1 + near(i; just_now_decay) / (near_floor · its largest value for this user))"""
+    return _levelled(batch, pairs, JUST_NOW)
+
+
+@plugins.signal(explain=_name_ratings)
+def lately(batch: Batch, pairs: Pairs) -> np.ndarray:
+    """ln(1 + near(i; lately_decay) / (near_floor · its largest value for this user))"""
+    return _levelled(batch, pairs, LATELY)
+
+
+@plugins.signal(explain=_name_ratings)
+def title(batch: Batch, pairs: Pairs) -> np.ndarray:
+    """ln(1 + words(i) / title_floor)"""
+    titled, words = shared_words(batch)
+    return np.log(1 + titled.values_at(pairs, words) / batch.settings.blend.title_floor)
+
+
+@plugins.source()
+def neighbours(batch: Batch, depth: int) -> Pairs:
+    """The near items that have the highest just_now, lately and prior together."""
+    near, weights = nearness(batch), batch.settings.blend.active
+    rough_scores = (weights.just_now + weights.lately) / 2 * np.log(near.product) + priors(batch, near.pairs)
+    pairs = near.pairs
+    if batch.eligible.has_filters:
+        places = batch.eligible.places_in(pairs)
+        pairs, rough_scores = pairs.take(places), rough_scores[places]
+    return best(batch.state, pairs, rough_scores, np.full(len(batch), 3 * depth))[0]
+
+
+@plugins.source()
+def alike_titles(batch: Batch, depth: int) -> Pairs:
+    """The items whose titles share the most."""
+    titled, words = shared_words(batch)
+    places = batch.eligible.places_in(titled)
+    return best(batch.state, titled.take(places), words[places], np.full(len(batch), depth // 2))[0]
+
+
+def _levelled(batch: Batch, pairs: Pairs, which: int) -> np.ndarray:
+    near, floor = nearness(batch), batch.settings.blend.near_floor
+    return np.log(1 + near.at(pairs)[which] / pairs.spread(floor * near.largest[which]))
