@@ -1,4 +1,4 @@
-"""The blend's score: the weighted sum of the signals, less the unwanted penalty."""
+"""The blend's signals and their weights. Scores, reasons and `tune` all read them from here."""
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from stream_app.ranking.charts import Chart
 from stream_app.ranking.context import Context, ItemCache
 from stream_app.ranking.ordering import rounded
 from stream_app.ranking.pairs import Pairs
-from stream_app.ranking.penalty import penalties
 from stream_app.ranking.recent import is_active
 
 
@@ -37,10 +36,6 @@ def terms(batch: Batch, pairs: Pairs) -> np.ndarray:
     away, active = batch.context.weights["away"], batch.context.weights["active"]
     weights = np.array([(away[signal.name], active[signal.name]) for signal in signals_of(batch)])
     return signal_values(batch, pairs) * pairs.spread(weights.take(is_active(batch), axis=1))
-
-
-def scores(batch: Batch, pairs: Pairs) -> np.ndarray:
-    return terms(batch, pairs).sum(axis=0) - batch.settings.unwanted.blend_factor * penalties(batch, pairs)
 
 
 def priors(batch: Batch, pairs: Pairs) -> np.ndarray:

@@ -7,8 +7,11 @@ import pytest
 from benchmarks.quality.datasets import load_public
 from stream_app.algorithms import ALGORITHMS
 from stream_app.errors import StreamAppError
+from stream_app.evaluation.lists import Lists
 from stream_app.evaluation.protocols import evaluate
+from stream_app.evaluation.replay import play
 from stream_app.evaluation.timeline import Timeline
+from stream_app.ranking.settings import RankingSettings
 from tests.evaluation.generated import at_random, dataset, two_tastes
 
 LEARNED = [
@@ -91,10 +94,21 @@ def test_refusals_name_the_cause(data, options, cause):
 
 
 @pytest.mark.parametrize(
-    ("name", "least"), [("movielens-small", 0.135), ("movietweetings", 0.205), ("amazon-beauty", 0.185)]
+    ("name", "whole_ranking"),
+    [("movielens-small", 0.1595), ("movietweetings", 0.2292), ("amazon-beauty", 0.1889)],
 )
-def test_the_defaults_on_public_data(shared_data, name, least):
-    # The aim for amazon-beauty is 0.20, which the defaults miss; its bound only keeps them from slipping.
-    figures = evaluate(load_public(shared_data, name), algorithms=["blend", "trending"]).algorithms
-    assert figures["blend"]["hit_rate"] >= least
-    assert figures["blend"]["hit_rate"] > figures["trending"]["hit_rate"]
+def test_the_defaults_on_public_data(shared_data, name, whole_ranking):
+    """About 2,000 evenly spaced questions, as all take minutes. The figures are of scoring every item."""
+    data = load_public(shared_data, name)
+    timeline, lists = Timeline(data), Lists(data, RankingSettings(), ["blend", "trending"], 10)
+    rows = timeline.questions()
+    hits = [
+        [
+            asked.item_id in {item.item_id for item in lists.top(each, asked.user_id, None)}
+            for each in lists.algorithms
+        ]
+        for asked in play(timeline, rows[:: len(rows) // 2000], lists.recommender)
+    ]
+    blend, trending = np.mean(hits, axis=0)
+    assert blend >= 0.98 * whole_ranking
+    assert blend > trending

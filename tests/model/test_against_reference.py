@@ -181,7 +181,7 @@ def test_lists_among_hundreds_of_items(seed):
         assert len(got) == len(best)
         found, wanted = found + len(best & {each.item_id for each in got}), wanted + len(best)
     # The blend ranks a shortlist, so its scores are exact and its choice of items nearly so.
-    assert found >= 0.8 * wanted
+    assert found >= 0.95 * wanted
 
 
 @pytest.mark.parametrize("seed", range(4 if is_usual else 1))

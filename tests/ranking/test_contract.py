@@ -139,6 +139,8 @@ def test_candidates_score_as_in_the_full_list(ask):
 @large
 def test_pages_and_candidates_agree_where_the_shortlists_miss_items(ask):
     recommender = shop(items=3000)
+    for item in ids(ask(recommender, "user 7"))[:5]:
+        recommender.feedback("user 7", item, "unwanted")
     for user in ("user 0", "user 7", None):
         whole = ask(recommender, user, n=300).items
         pages = [ask(recommender, user, n=15, offset=offset).items for offset in range(0, 150, 15)]

@@ -1,11 +1,11 @@
 """The blend, the default: sources propose a shortlist, and the weighted sum of the signals ranks it.
 
+    score = Σ weight · signal − blend_factor · the unwanted penalty
+
 `similar` is the same for the seeds alone. A list is made in rounds, whose depths do not depend on the page:
 the best 20 of a small shortlist, up to place 100 the best of a larger one, and then the best of all eligible
 items. So pages are disjoint and complete, and only deep ones read the whole catalogue.
 """
-
-from itertools import pairwise
 
 import numpy as np
 from msgspec.structs import replace
@@ -14,8 +14,9 @@ from stream_app.messages import Reason
 from stream_app.plugins import Function
 from stream_app.ranking import scoring
 from stream_app.ranking.batch import Batch
-from stream_app.ranking.ordering import Ranked
+from stream_app.ranking.ordering import Ranked, rounded
 from stream_app.ranking.pairs import Pairs, joined
+from stream_app.ranking.penalty import penalties
 from stream_app.ranking.reasons import largest_parts
 from stream_app.ranking.recent import is_active
 
@@ -28,31 +29,54 @@ def rank(batch: Batch, counts: np.ndarray) -> Ranked:
         # Candidates keep the order of the full list, so they are picked from it, and not shortlisted anew.
         queries = [replace(query, candidates=None) for query in batch.queries]
         unlimited = Batch(batch.context, queries, batch.profiles.from_seeds, batch.limits)
-        full = _from_shortlists(unlimited, np.where(has_candidates, DEPTHS[-1], counts))
-        ranked = full.take(batch.eligible.places_in(full.pairs))
+        ranked, has_more = _from_shortlists(unlimited, np.where(has_candidates, DEPTHS[-1], counts))
+        ranked = ranked.take(batch.eligible.places_in(ranked.pairs))
     else:
-        ranked = full = _from_shortlists(batch, counts)
-    return _go_on(batch, ranked, counts * (full.pairs.lengths == DEPTHS[-1]), depth=None)
-
-
-def _from_shortlists(batch: Batch, counts: np.ndarray) -> Ranked:
-    pairs = shortlist(batch, DEPTHS[0])
-    ranked = batch.best(pairs, scoring.scores(batch, pairs), np.minimum(counts, DEPTHS[0]))
-    for reached, depth in pairwise(DEPTHS):
-        # A round that fell short of its depth has used up the eligible items.
-        ranked = _go_on(batch, ranked, np.minimum(counts, depth) * (ranked.pairs.lengths == reached), depth)
+        ranked, has_more = _from_shortlists(batch, counts)
+    missing = counts * has_more - ranked.pairs.lengths
+    if len(short := (missing > 0).nonzero()[0]):
+        rest = batch.part(short)
+        ranked = _go_on(ranked, short, rest, rest.eligible.all_pairs(), missing[short], depth=None)
     return ranked
 
 
-def _go_on(batch: Batch, ranked: Ranked, counts: np.ndarray, depth: int | None) -> Ranked:
-    """Lengthen the lists to their counts, from a shortlist of this depth or else from all eligible items."""
-    missing = counts - ranked.pairs.lengths
-    if not len(short := (missing > 0).nonzero()[0]):
-        return ranked
-    rest = batch.part(short)
-    pairs = shortlist(rest, depth) if depth else rest.eligible.all_pairs()
-    pairs = pairs.take(pairs.places_not_in(ranked.pairs.of(short)[0]))
-    return ranked.followed_by(rest.best(pairs, scoring.scores(rest, pairs), missing[short]), short)
+def _from_shortlists(batch: Batch, counts: np.ndarray) -> tuple[Ranked, np.ndarray]:
+    """The rounds that have a shortlist. Also says for which requests there may be more eligible items."""
+    ranked, has_more = Ranked.of(Pairs.none(len(batch)), np.zeros(0)), np.ones(len(batch), np.bool_)
+    for depth in DEPTHS:
+        missing = np.minimum(counts, depth) * has_more - ranked.pairs.lengths
+        if not len(short := (missing > 0).nonzero()[0]):
+            break
+        rest = batch.part(short)
+        pairs = shortlist(rest, depth)
+        has_more[short] = pairs.lengths >= depth
+        ranked = _go_on(ranked, short, rest, pairs, missing[short], depth)
+    return ranked, has_more
+
+
+def _go_on(
+    ranked: Ranked, requests: np.ndarray, batch: Batch, pairs: Pairs, counts: np.ndarray, depth: int | None
+) -> Ranked:
+    """Add so many of the best pairs to the lists of some requests, for which `batch` and `pairs` are."""
+    scores = scoring.terms(batch, pairs).sum(axis=0)
+    if batch.profiles.has_marks:
+        # Sources know nothing of the penalty. What it sinks out of this round waits for a wider choice.
+        lowest = pairs.spread(_score_at(batch, pairs, scores, depth)) if depth else -np.inf
+        scores -= batch.settings.unwanted.blend_factor * penalties(batch, pairs)
+        kept = (rounded(scores) >= lowest).nonzero()[0]
+        pairs, scores = pairs.take(kept), scores[kept]
+    if not len(ranked.pairs) and len(requests) == len(ranked.pairs.lengths):
+        return batch.best(pairs, scores, counts)
+    kept = pairs.places_not_in(ranked.pairs.of(requests)[0])
+    return ranked.followed_by(batch.best(pairs.take(kept), scores[kept], counts), requests)
+
+
+def _score_at(batch: Batch, pairs: Pairs, scores: np.ndarray, place: int) -> np.ndarray:
+    """Each request's score at this place, or −∞ if it has fewer items."""
+    top, found = batch.best(pairs, scores, np.full(len(batch), place)), np.full(len(batch), -np.inf)
+    is_full = top.pairs.lengths == place
+    found[is_full] = top.scores[top.pairs.starts[1:][is_full] - 1]
+    return found
 
 
 def shortlist(batch: Batch, depth: int) -> Pairs:

@@ -9,7 +9,8 @@ from stream_app.ranking.nearness import nearness
 from stream_app.ranking.ordering import best_of_all, rounded
 from stream_app.ranking.pairs import Pairs
 from stream_app.ranking.reasons import Part
-from stream_app.ranking.recent import faded, recent_tastes
+from stream_app.ranking.recent import faded, is_active, recent_tastes
+from stream_app.ranking.scoring import ActivePrior, AwayPrior
 
 
 def _name_category(batch: Batch, pairs: Pairs, terms: dict[str, np.ndarray]) -> Part:
@@ -24,16 +25,21 @@ def concepts(batch: Batch, pairs: Pairs) -> np.ndarray:
 
 @plugins.source()
 def alike_categories(batch: Batch, depth: int) -> Pairs:
-    """The items with the highest cs. This reads every item, so it is only for users with few neighbours."""
-    users = _recent_concepts(batch)
-    needy = ((nearness(batch).pairs.lengths < depth) & (users.nodes.lengths > 0)).nonzero()[0]
-    if not len(needy):
-        return Pairs.none(len(batch))
+    """The items with the highest concepts and prior together.
+
+    This reads every item, so it is only for users whose rows are too short to fill a shortlist.
+    """
+    users, context = _recent_concepts(batch), batch.context
     lists = [np.zeros(0, np.int64)] * len(batch)
+    needy = ((nearness(batch).pairs.lengths < 3 * depth) & (users.nodes.lengths > 0)).nonzero()[0]
     for request in needy.tolist():
-        cs = rounded(users.dot_with_all(batch, request))
-        lists[request] = best_of_all(batch.state, np.where(batch.eligible.mask(request), cs, -np.inf), depth)
-    return Pairs.from_lists(lists)
+        prior = context.current(ActivePrior if is_active(batch)[request] else AwayPrior)
+        scores = context.weights[prior.activity]["concepts"] * users.dot_with_all(batch, request)
+        scores = rounded(scores if batch.profiles.from_seeds else scores + prior.scores)
+        lists[request] = best_of_all(
+            batch.state, np.where(batch.eligible.mask(request), scores, -np.inf), depth
+        )
+    return Pairs.from_lists(lists) if len(needy) else Pairs.none(len(batch))
 
 
 @once_per_batch

@@ -58,7 +58,7 @@ def alike_titles(batch: Batch, depth: int) -> Pairs:
     """The items whose titles share the most."""
     titled, words = shared_words(batch)
     places = batch.eligible.places_in(titled)
-    return best(batch.state, titled.take(places), words[places], np.full(len(batch), depth // 2))[0]
+    return best(batch.state, titled.take(places), words[places], np.full(len(batch), depth))[0]
 
 
 def _levelled(batch: Batch, pairs: Pairs, which: int) -> np.ndarray:
