@@ -6,7 +6,7 @@ from stream_app.model.arrays import grown
 from stream_app.ranking.batch import Batch
 from stream_app.ranking.context import Context, ItemCache
 from stream_app.ranking.eligibility import Available
-from stream_app.ranking.ordering import best_of_all, in_order
+from stream_app.ranking.ordering import best, best_of_all, in_order
 from stream_app.ranking.pairs import Pairs
 
 _LEADERS = 400
@@ -42,9 +42,9 @@ class Chart:
             return pairs
         lists = np.split(pairs.items, pairs.starts[1:-1])
         for request in short.tolist():
-            scores = np.where(batch.eligible.mask(request), self.scores, -np.inf)
-            lists[request] = in_order(batch.state, best_of_all(batch.state, scores, counts[request]), scores)
-        return Pairs.from_lists(lists)
+            lists[request] = batch.eligible.mask(request).nonzero()[0]
+        pairs = Pairs.from_lists(lists)
+        return best(batch.state, pairs, self.scores[pairs.items], counts)[0]
 
 
 class Popularity(Chart, ItemCache):

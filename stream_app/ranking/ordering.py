@@ -63,10 +63,10 @@ def in_order(state: State, items: np.ndarray, scores: np.ndarray) -> np.ndarray:
 
 def best_of_all(state: State, scores: np.ndarray, count: int) -> np.ndarray:
     """The best so many items, in no order, given a score for every slot. −∞ is never chosen."""
-    edge = np.partition(scores, -count)[-count] if count < len(scores) else -np.inf
+    if np.count_nonzero(is_open := scores > -np.inf) <= count:
+        return is_open.nonzero()[0]
+    edge = np.partition(scores, -count)[-count]
     chosen = (scores > edge).nonzero()[0]
-    if edge == -np.inf:
-        return chosen
     tied = (scores == edge).nonzero()[0]
     for column, sign in ((state.items.sums["popularity"], 1), (state.items.hashes, -1)):
         if (missing := count - len(chosen)) < len(tied):

@@ -96,3 +96,12 @@ def test_a_row_may_arrive_before_the_items_that_it_names(clean):
     assert [(item.item_id, item.score > 0) for item in ranker.rank(query)] == [("late", True)]
     server.put_rows("together", Rows([item_hash("item 5")], [b""]))
     assert ranker.rank(query)[0].score == 0
+
+
+@large
+@pytest.mark.parametrize("measure", MEASURES)
+def test_a_flood_of_changes_makes_every_row_stale_since_the_first_of_them(clean, measure):
+    for user in range(250):
+        clean.apply(ratings(f"user {user}", ITEMS[:50]), 2 + user)
+    assert len(clean.compute_rows(measure, 1).packed) == 1
+    assert (clean.stale.count(measure), clean.stale.oldest(measure)) == (99, 2)

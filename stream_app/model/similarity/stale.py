@@ -17,7 +17,7 @@ from stream_app.model.state import State
 from stream_app.model.timelines import Timelines, place_after, step_back, time_of
 
 WHOLE_HISTORY = 2**31
-_MOST_NOTES = 100_000
+_MANY_NOTES, _MOST_NOTES = 10_000, 100_000
 # `changes` is 0 for a clean row, and `since` is the log position of the first of them.
 _ROW = record(since="i8", changes="i8", is_waiting="i8")
 _USER = record(changes="i4", is_done="i4")
@@ -63,14 +63,8 @@ class Stale:
     def own(self, shards: Collection[int]) -> None:
         self._mark_noted()
         owned = np.isin(np.arange(SHARDS), list(shards))
-        items = self._state.items
-        item_shards, rows = items.hashes[: len(items.ids)] % SHARDS, self._rows[: len(items.ids)]
-        gained = (owned & ~self._owned)[item_shards]
-        rows["since"][gained], rows["changes"][gained] = self._position, 1
-        rows["changes"][~owned[item_shards]] = 0
-        self._owned, self._owns_any = owned, bool(shards)
-        self._start_round(np.flatnonzero(rows["changes"]))
-        self._counts.stale = len(self._round)
+        gained, self._owned, self._owns_any = owned & ~self._owned, owned, bool(shards)
+        self._mark_shards(gained, self._position)
 
     def count(self) -> int:
         return int(self._counts.stale) + min(len(self._note_positions), len(self._state.items.ids))
@@ -97,6 +91,15 @@ class Stale:
             return np.concatenate([self.take(due), self.take_oldest(limit - len(due))])
         return self.take(due)
 
+    def _mark_shards(self, shards: np.ndarray, position: int) -> None:
+        """Mark every row in these shards, and forget those in shards that are not owned."""
+        items = self._state.items
+        item_shards, rows = items.hashes[: len(items.ids)] % SHARDS, self._rows[: len(items.ids)]
+        rows["since"][shards[item_shards] & (rows["changes"] == 0)] = position
+        rows["changes"] = (rows["changes"] + shards[item_shards]) * self._owned[item_shards]
+        self._start_round(np.flatnonzero(rows["changes"]))
+        self._counts.stale = len(self._round)
+
     def _start_round(self, items: np.ndarray) -> None:
         """Of rows that turned stale together, the most changed go first."""
         self._round = items[np.lexsort((-self._rows["changes"][items], self._rows["since"][items]))]
@@ -111,6 +114,9 @@ class Stale:
             return
         notes, positions = np.frombuffer(self._notes, EFFECT), np.array(self._note_positions)
         self._notes, self._note_positions = bytearray(), []
+        if len(notes) > max(_MANY_NOTES, 4 * len(state.items.ids)):
+            # So many changes leave hardly a row as it was.
+            return self._mark_shards(self._owned, int(positions[0]))
         if self._uses_lengths:
             notes = np.concatenate([self._notes_for_raters(notes), notes], dtype=EFFECT)
             positions = np.concatenate([np.full(len(notes) - len(positions), positions[0]), positions])
