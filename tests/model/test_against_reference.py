@@ -222,3 +222,18 @@ def test_a_list_is_the_same_in_a_batch_as_alone(events, overrides, random):
     algorithms = random.sample(ALGORITHMS, 2)
     queries = [random_query(random, algorithms) for _ in range(16)]
     assert recommender.rank_many(queries) == [recommender.rank(query) for query in queries]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_trends_that_are_moments_apart_tie_as_in_the_reference(seed):
+    random, recommender = Random(seed), Recommender(scale="1..5")
+    # A 1 adds to an item's popularity and not to its trend.
+    events = [
+        RatingEvent(user, f"item {item}", rating, 1_700_000_000 + random.random() / 3)
+        for item in range(40)
+        for user, rating in enumerate([5] + [1] * random.randrange(4))
+    ]
+    recommender.apply(changes_of(events, recommender.settings.scale))
+    reference = Reference(events, recommender.settings)
+    for query in (Query(algorithm="trending", n=n) for n in (1, 3, 12, 30)):
+        assert_same_list(recommender.rank(query), reference, query)

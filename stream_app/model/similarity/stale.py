@@ -4,6 +4,7 @@ Learning only notes its effects. The notes become stale rows when rows are asked
 one history cost one pass over it.
 """
 
+from array import array
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
@@ -42,8 +43,8 @@ class Stale:
         self._state, self._roles, self._reach, self._uses_lengths = state, roles, reach, uses_lengths
         self._owned, self._owns_any = np.zeros(SHARDS, np.bool_), False
         self._position = 0
-        self._notes = bytearray()
-        self._note_positions: list[int] = []
+        # The effects as bytes, and the log position of each, since these are the quickest to add to.
+        self._notes, self._note_positions = bytearray(), array("q")
         self._rows = np.zeros(0, _ROW)
         self._all_counts = np.zeros(1, record(stale="i8", waiting="i8"))
         self._counts = self._all_counts[0]
@@ -56,7 +57,7 @@ class Stale:
         if self._owns_any:
             for some in effects:
                 self._notes += some.tobytes()
-                self._note_positions += [position] * len(some)
+                self._note_positions += array("q", [position]) * len(some)
             if len(self._note_positions) > _MOST_NOTES:
                 self._mark_noted()
 
@@ -73,7 +74,7 @@ class Stale:
         firsts = (
             [*self._round[:1], *self._waiting[: min(1, self._counts.waiting)]] if self._counts.stale else []
         )
-        return min(self._rows["since"][firsts].tolist() + self._note_positions[:1], default=None)
+        return min(self._rows["since"][firsts].tolist() + [*self._note_positions[:1]], default=None)
 
     def take(self, items: np.ndarray) -> np.ndarray:
         """Those of the items whose rows are stale. They now count as clean."""
@@ -113,7 +114,7 @@ class Stale:
         if not self._note_positions:
             return
         notes, positions = np.frombuffer(self._notes, EFFECT), np.array(self._note_positions)
-        self._notes, self._note_positions = bytearray(), []
+        self._notes, self._note_positions = bytearray(), array("q")
         if len(notes) > max(_MANY_NOTES, 4 * len(state.items.ids)):
             # So many changes leave hardly a row as it was.
             return self._mark_shards(self._owned, int(positions[0]))

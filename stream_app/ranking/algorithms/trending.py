@@ -15,21 +15,31 @@ _FADED = -1000.0
 
 
 class _Trending(Chart, ItemCache):
-    """By log2 of the trend, to six decimals."""
+    """By log2 of the trend."""
 
     def update(self, context: Context, items: np.ndarray) -> None:
-        self.put(context, items, context.state.trends.log2_at_1970(items, SHORT).round(6))
+        self.put(context, items, context.state.trends.log2_at_1970(items, SHORT))
 
 
 def rank(batch: Batch, counts: np.ndarray) -> Ranked:
-    pairs = batch.context.current(_Trending).top(batch, counts)
+    pairs = _contenders(batch, counts)
     logs = _log2_trends(batch, pairs)
-    if (logs == _FADED).any():
-        pairs, _ = joined([pairs, batch.context.current(Popularity).top(batch, counts)])
-        pairs = pairs.distinct()
-        pairs, _ = best(batch.state, pairs, _log2_trends(batch, pairs), counts)
-        logs = _log2_trends(batch, pairs)
-    return Ranked.of(pairs, np.where(logs > _FADED, np.exp2(logs), 0))
+    pairs, places = best(batch.state, pairs, logs, counts)
+    return Ranked.of(pairs, np.where(logs[places] > _FADED, np.exp2(logs[places]), 0))
+
+
+def _contenders(batch: Batch, counts: np.ndarray) -> Pairs:
+    """The chart's leaders, and whatever may tie with the last of them and be more popular."""
+    leaders = batch.context.current(_Trending).top(batch, 2 * counts)
+    logs, found = _log2_trends(batch, leaders), [leaders]
+    cut = (leaders.lengths == 2 * counts).nonzero()[0]
+    last_placed, last_found = logs[leaders.starts[cut] + counts[cut] - 1], logs[leaders.starts[cut + 1] - 1]
+    if np.count_nonzero(last_placed == _FADED):
+        found.append(batch.context.current(Popularity).top(batch, counts))
+    if tied := set(cut[(last_placed == last_found) & (last_placed > _FADED)].tolist()):
+        masks = [batch.eligible.mask(request) if request in tied else [] for request in range(len(batch))]
+        found.append(Pairs.from_lists([np.flatnonzero(mask) for mask in masks]))
+    return joined(found)[0].distinct() if len(found) > 1 else leaders
 
 
 def explain(batch: Batch, pairs: Pairs) -> list[list[Reason]]:
@@ -39,6 +49,7 @@ def explain(batch: Batch, pairs: Pairs) -> list[list[Reason]]:
 
 
 def _log2_trends(batch: Batch, pairs: Pairs) -> np.ndarray:
+    """To six decimals, so that trends which are equal on paper tie."""
     trends = batch.state.trends
-    now = round(trends.newest / float(trends.half_lives[SHORT]), 6)
+    now = trends.newest / trends.half_lives[SHORT]
     return np.maximum((batch.context.current(_Trending).scores[pairs.items] - now).round(6), _FADED)
