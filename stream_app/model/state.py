@@ -69,11 +69,8 @@ class State:
     def _erase(self, user: int) -> np.ndarray:
         history = self.histories.of(user)
         history = history[time_of(history["stamp"]) < self.users.kept_from[user]]
-        items, kinds, count = (
-            history["other"].astype(np.int64),
-            kind_of(history["stamp"]),
-            len(history),
-        )
+        items, kinds = history["other"].astype(np.int64), kind_of(history["stamp"])
+        count = len(history)
         return self._merge(np.full(count, user), items, np.full(count, ERASED), kinds, np.zeros(count))
 
     def _describe(self, facts: list[Fact]) -> None:

@@ -30,13 +30,9 @@ class Trends:
 
     def learn(self, effects: np.ndarray, raters: Lists, units: Units) -> None:
         newest = _add_effects(self._items, self.half_lives, effects, units, self.newest)
-        if (
-            _sum_spoilt_afresh(self._items, self.half_lives, effects, units, raters.heads, raters.cells)
-            < newest
-        ):
-            self.newest = newest
-        else:
-            self.newest = int(self._items["newest"].max(initial=0))
+        moved = _sum_spoilt_afresh(self._items, self.half_lives, effects, units, raters.heads, raters.cells)
+        # Only if the newest rating of all has gone must every item be read.
+        self.newest = newest if moved < newest else int(self._items["newest"].max(initial=0))
 
     def at(self, time: float, items: np.ndarray, which: int) -> np.ndarray:
         """The items' SHORT or LONG trends, with T at a time that is not before `newest`."""

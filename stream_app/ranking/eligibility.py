@@ -104,15 +104,14 @@ def _first_eligible(
     items: np.ndarray,
     counts: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
+    """For each request, the places of its first eligible items in `items[start:end]`, up to its count."""
     most = 0
     for request in range(len(counts)):
         most += counts[request]
     new_starts, places, count = np.empty(len(counts) + 1, np.int64), np.empty(most, np.int64), 0
     for request in range(len(counts)):
-        mask, its_blocked = (
-            masks[mask_of[request]],
-            blocked[blocked_starts[request] : blocked_starts[request + 1]],
-        )
+        mask = masks[mask_of[request]]
+        its_blocked = blocked[blocked_starts[request] : blocked_starts[request + 1]]
         for item in its_blocked:
             is_blocked[item] = True
         new_starts[request], place, enough = count, starts[request], count + counts[request]

@@ -105,11 +105,8 @@ def _summed(
     starts: np.ndarray, items: np.ndarray, values: np.ndarray, largest: bool, number_of: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """`number_of` holds an item's place in the result, plus one, while its request is at hand."""
-    new_starts, distinct, sums = (
-        np.empty(len(starts), np.int64),
-        np.empty(len(items), np.int64),
-        np.empty(len(items)),
-    )
+    new_starts = np.empty(len(starts), np.int64)
+    distinct, sums = np.empty(len(items), np.int64), np.empty(len(items))
     count = new_starts[0] = 0
     for request in range(len(starts) - 1):
         for place in range(starts[request], starts[request + 1]):

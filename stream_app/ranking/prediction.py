@@ -4,7 +4,9 @@
     line 8  mpop_sim(j, i) = pop_sim(j, i) − log(I_pop)  for a penalised mark j; line 11: else pop_sim(j, i)
     (4)     P(u, i)        = mean(u) + Σ (R(u, j) − mean(u)) · mpop_sim(j, i) / Σ |mpop_sim(j, i)|     line 12
 
-sim, equations 2 and 3, is in `model/similarity/urpa.py`. Lines 4 to 6 are `severities` in `penalty.py`.
+sim, equations 2 and 3, is in `model/similarity/urpa.py`. The marks of lines 1 to 3 are among the user's
+`scores`, as new ratings. Lines 4 to 6 are `severities` in `penalty.py`. The paper has two things named I_pop:
+that of (5) grows with j's popularity, and that of line 6 with the user's dislike of j.
 Unless it is `as_printed`, two things differ, and docs/algorithms.md says why:
 
 - pop_sim stops at 0, and is multiplied by the similarity's trust.
@@ -43,7 +45,7 @@ class Predictions:
     means: np.ndarray
 
     def ratings(self, batch: Batch, pairs: Pairs) -> np.ndarray:
-        """(4), clipped to the scale. NaN for an item with no neighbour."""
+        """(4) and line 13, clipped to the scale. NaN for an item with no neighbour."""
         here, there = self.pairs.matches(pairs)
         ratings = np.full(len(pairs), np.nan)
         ratings[there] = pairs.spread(self.means)[there] + self.numerators[here] / self.denominators[here]
@@ -111,6 +113,7 @@ def _sum_rows(
     as_printed: bool,
     all_sums: np.ndarray,
 ) -> tuple[np.ndarray, ...]:
+    """For each request, the items i with a neighbour among its user's, and the two sums of (4) for each."""
     most = 1
     for item in rated:
         most += heads[item].length

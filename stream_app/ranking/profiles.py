@@ -139,6 +139,7 @@ class Profiles:
 def _read(
     heads: np.ndarray, cells: np.ndarray, users: np.ndarray, roles: int, limit: int
 ) -> tuple[np.ndarray, ...]:
+    """The arrays of `Opinions`: each user's newest entries with these roles, up to the limit."""
     most = 0
     for user in users:
         most += min(int64(heads[user].length), limit) if user != _VISITOR else 0
@@ -155,12 +156,8 @@ def _read(
             place -= 1
             entry = history[place]
             if entry.stamp & roles:
-                items[count], stamps[count], values[count], ages[count] = (
-                    entry.other,
-                    entry.stamp,
-                    entry.value,
-                    age,
-                )
+                items[count], stamps[count], values[count] = entry.other, entry.stamp, entry.value
+                ages[count] = age
                 count, age = count + 1, age + 1
     starts[len(users)] = count
     return starts, items[:count], stamps[:count], values[:count], ages[:count]

@@ -25,6 +25,8 @@ _USER = record(changes="i4", is_done="i4")
 
 
 class _Queue(NamedTuple):
+    """The arrays of a `Stale`, as the loop that marks rows takes them."""
+
     rows: np.ndarray
     waiting: np.ndarray
     counts: np.ndarray
@@ -71,10 +73,11 @@ class Stale:
         return int(self._counts.stale) + min(len(self._note_positions), len(self._state.items.ids))
 
     def oldest(self) -> int | None:
-        firsts = (
-            [*self._round[:1], *self._waiting[: min(1, self._counts.waiting)]] if self._counts.stale else []
-        )
-        return min(self._rows["since"][firsts].tolist() + [*self._note_positions[:1]], default=None)
+        positions = self._note_positions[:1].tolist()
+        if self._counts.stale:
+            firsts = np.concatenate([self._round[:1], self._waiting[: self._counts.waiting][:1]])
+            positions += self._rows["since"][firsts].tolist()
+        return min(positions, default=None)
 
     def take(self, items: np.ndarray) -> np.ndarray:
         """Those of the items whose rows are stale. They now count as clean."""
@@ -133,11 +136,8 @@ class Stale:
         items = np.unique(notes["item_slot"][notes["stamp"] & self._roles != 0])
         lengths, raters = self._state.raters.gather(items)
         made = np.zeros(len(raters), EFFECT)
-        made["user_slot"], made["item_slot"], made["stamp"] = (
-            raters["other"],
-            items.repeat(lengths),
-            raters["stamp"],
-        )
+        made["user_slot"], made["item_slot"] = raters["other"], items.repeat(lengths)
+        made["stamp"] = raters["stamp"]
         return made[made["stamp"] & self._roles != 0]
 
 
@@ -188,9 +188,8 @@ def _touched(
         if not user.is_done and (touches_whole_window or head.length + changes > window):
             edge = step_back(head, cells, end, roles, window)
             stretches[index, 1, 0] = step_back(head, cells, edge, roles, changes)
-            stretches[index, 1, 1] = (
-                end if touches_whole_window else _step_on(cells, edge, end, roles, changes + reach)
-            )
+            inside = window if touches_whole_window else changes + reach
+            stretches[index, 1, 1] = _step_on(cells, edge, end, roles, inside)
         user.is_done = 1
     for note in notes:
         users[note.user_slot].changes = users[note.user_slot].is_done = 0

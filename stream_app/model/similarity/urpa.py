@@ -115,11 +115,8 @@ def _fill_rows(
         row = strongest(others[:kept], strengths[:kept], parameters.neighbours, histories.other_hashes)
         lengths[index] = len(row)
         for place in row:
-            links[count].neighbour, links[count].sim, links[count].trust = (
-                others[place],
-                sims[place],
-                trusts[place],
-            )
+            link = links[count]
+            link.neighbour, link.sim, link.trust = others[place], sims[place], trusts[place]
             count += 1
     return lengths
 
@@ -142,11 +139,10 @@ def _sum_over_raters(
             continue
         history, user = histories.heads[rater.other], user_sums[rater.other]
         start = window_start(history, cells, SCORES, parameters.max_history)
-        if (
-            start > history.start
-            and place_after(histories, int64(rater.other), time_of(rater.stamp), item) <= start
-        ):
-            continue
+        if start > history.start:
+            own_place = place_after(histories, int64(rater.other), time_of(rater.stamp), item) - 1
+            if own_place < start:
+                continue
         mean = user.rating_total / user.ratings if user.ratings else (units.low + units.high) / 2
         centre = 0.0 if parameters.is_cosine else mean
         own_deviation = rater.value - centre

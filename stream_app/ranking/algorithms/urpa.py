@@ -25,10 +25,9 @@ def rank(batch: Batch, counts: np.ndarray) -> Ranked:
     ranked = batch.best(liked, liked.spread(predictions.means) + above_mean[places], counts)
 
     def signs(request: int) -> np.ndarray:
-        own, all_signs = (
-            slice(*pairs.starts[request : request + 2]),
-            np.zeros(batch.context.slot_count, np.int8),
-        )
+        """For each item: 1 above the user's mean, −1 below it, and 0 at it or with no prediction."""
+        own = slice(pairs.starts[request], pairs.starts[request + 1])
+        all_signs = np.zeros(batch.context.slot_count, np.int8)
         all_signs[pairs.items[own]] = np.sign(above_mean[own])
         return all_signs
 
