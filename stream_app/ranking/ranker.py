@@ -21,8 +21,8 @@ from stream_app.ranking.settings import RankingSettings
 # A request's list, or else why it has none.
 Outcome = list[Recommendation] | InvalidMessage | RequestFailed
 
-# Beyond this many requests, a batch's arrays no longer fit the processor's cache.
-_MOST_REQUESTS = 64
+# Larger batches gain little, and their arrays would be fresh pages of memory each time.
+_MOST_REQUESTS = 128
 # A request may need an array as long as the catalogue, so a large catalogue makes for smaller batches.
 _MOST_PAIRS = 4_000_000
 
