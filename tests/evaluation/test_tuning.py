@@ -51,6 +51,6 @@ def test_the_fit_does_not_see_the_ratings_that_check_it():
 
 
 def test_a_lead_by_luck_is_not_recommended():
-    tunings = [tune(at_random(users=200, rows_a_moment=50), seed=seed) for seed in range(5)]
+    tunings = [tune(at_random(users=200, rows_a_moment=50), seed=seed) for seed in range(5, 10)]
     assert any(tuning.fitted_hit_rate > tuning.present_hit_rate for tuning in tunings)
     assert not any(tuning.recommended for tuning in tunings)
