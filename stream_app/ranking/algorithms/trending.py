@@ -36,9 +36,11 @@ def _contenders(batch: Batch, counts: np.ndarray) -> Pairs:
     last_placed, last_found = logs[leaders.starts[cut] + counts[cut] - 1], logs[leaders.starts[cut + 1] - 1]
     if np.count_nonzero(last_placed == _FADED):
         found.append(batch.context.current(Popularity).top(batch, counts))
-    if tied := set(cut[(last_placed == last_found) & (last_placed > _FADED)].tolist()):
-        masks = [batch.eligible.mask(request) if request in tied else [] for request in range(len(batch))]
-        found.append(Pairs.from_lists([np.flatnonzero(mask) for mask in masks]))
+    if tied := cut[(last_placed == last_found) & (last_placed > _FADED)].tolist():
+        lists = [np.zeros(0, np.int64)] * len(batch)
+        for request in tied:
+            lists[request] = batch.eligible.mask(request).nonzero()[0]
+        found.append(Pairs.from_lists(lists))
     return joined(found)[0].distinct() if len(found) > 1 else leaders
 
 
