@@ -4,7 +4,7 @@ PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11; do \
 	$$python -c '$(SUITABLE)' 2>/dev/null && echo $$python && break; done)
 BIN = .venv/bin
 
-.PHONY: install demo test lint soak bench quality
+.PHONY: install demo test test-loops lint soak bench quality
 .NOTPARALLEL:
 
 install: .venv/.installed
@@ -13,7 +13,13 @@ demo: .venv/.installed
 	$(BIN)/stream-app demo $(ARGS)
 
 test: .venv/.installed-dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+# The compiled loops as plain Python, and with every index checked. A cached loop would skip that check.
+test-loops: .venv/.installed-dev
+	NUMBA_DISABLE_JIT=1 $(BIN)/pytest -q tests/model tests/ranking & plain=$$!; \
+	cache=$$(mktemp -d); NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$$cache $(BIN)/pytest -q tests/model tests/ranking; \
+	checked=$$?; rm -r $$cache; wait $$plain && exit $$checked
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

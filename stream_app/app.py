@@ -13,7 +13,7 @@ from stream_app.agents.learn import Checked
 from stream_app.agents.row_keeper import Slice
 from stream_app.agents.runtime import App
 from stream_app.agents.serve import Asked
-from stream_app.messages import EVENT_TYPES
+from stream_app.contract.messages import EVENT_TYPES
 
 app = App()
 

@@ -8,19 +8,19 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from stream_app.changes import ChangeBuilder, Changes
-from stream_app.dating import CallClock
+from stream_app.contract.changes import ChangeBuilder, Changes
+from stream_app.contract.dating import CallClock
+from stream_app.contract.messages import Event, Query, Recommendation, Reply, build
+from stream_app.contract.query import check_query, query_of
+from stream_app.contract.verbs import Verbs
 from stream_app.errors import InvalidMessage, StreamAppError
-from stream_app.messages import Event, Query, Recommendation, Reply, build
 from stream_app.model.model import Model
 from stream_app.model.similarity import MEASURES, SHARDS
-from stream_app.overrides import with_overrides
-from stream_app.query import check_query, query_of
 from stream_app.ranking.algorithms import blend
 from stream_app.ranking.batch import Batch
+from stream_app.ranking.overrides import with_overrides
 from stream_app.ranking.ranker import Outcome, Ranker
 from stream_app.ranking.settings import RankingSettings
-from stream_app.verbs import Verbs
 
 Result = TypeVar("Result")
 # Long jobs go in steps of this many requests or rows, between which Ctrl-C and other threads get in.

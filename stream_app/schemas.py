@@ -11,9 +11,9 @@ from typing import Any
 import msgspec
 
 from stream_app.algorithms import ALGORITHMS
-from stream_app.messages import EVENT_TYPES, DeadLetter, ErrorReply, Reply, Request
+from stream_app.contract.messages import EVENT_TYPES, DeadLetter, ErrorReply, Reply, Request
+from stream_app.contract.unknown_fields import SAYS_DELETED, SAYS_UNAVAILABLE, TAKES_BACK
 from stream_app.plugins import Registry
-from stream_app.unknown_fields import SAYS_DELETED, SAYS_UNAVAILABLE, TAKES_BACK
 
 
 def schemas(plugins: Iterable[str] = ()) -> dict[str, dict[str, Any]]:

@@ -11,7 +11,7 @@ from pydantic import ConfigDict, Field, FilePath, SecretStr, field_validator, mo
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
 from stream_app.errors import StreamAppError
-from stream_app.overrides import with_overrides
+from stream_app.ranking.overrides import with_overrides
 from stream_app.ranking.settings import RankingSettings
 
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from stream_app.dating import microseconds, rfc3339
-from stream_app.messages import FeedbackEvent, ItemEvent, RatingEvent
+from stream_app.contract.dating import microseconds, rfc3339
+from stream_app.contract.messages import FeedbackEvent, ItemEvent, RatingEvent
 
 MILLISECOND, SECOND = 1_000, 1_000_000
 

@@ -13,9 +13,9 @@ import pytest
 from hypothesis import strategies as st
 
 from stream_app.algorithms import ALGORITHMS
-from stream_app.changes import ChangeBuilder, user_hash
-from stream_app.dating import SECOND
-from stream_app.messages import (
+from stream_app.contract.changes import ChangeBuilder, user_hash
+from stream_app.contract.dating import SECOND
+from stream_app.contract.messages import (
     FeedbackEvent,
     ItemEvent,
     Query,

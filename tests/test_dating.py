@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from stream_app import InvalidMessage, Recommender
-from stream_app.dating import DAY, SECOND, date_of, date_of_erasure, microseconds, rfc3339
+from stream_app.contract.dating import DAY, SECOND, date_of, date_of_erasure, microseconds, rfc3339
 
 MARCH = int(datetime(2026, 3, 1, 10, tzinfo=UTC).timestamp())
 SENT = MARCH * SECOND + 500_000

@@ -10,14 +10,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stream_app.changes import ChangeBuilder
-from stream_app.dating import now
+from stream_app.contract.changes import ChangeBuilder
+from stream_app.contract.dating import now
+from stream_app.contract.messages import EVENT_TYPES, RatingEvent, Request, build, category_paths, decode
+from stream_app.contract.query import query_of
+from stream_app.contract.scale import Scale
+from stream_app.contract.unknown_fields import EventDecoder
 from stream_app.errors import InvalidMessage
-from stream_app.messages import EVENT_TYPES, RatingEvent, Request, build, category_paths, decode
-from stream_app.query import query_of
-from stream_app.scale import Scale
 from stream_app.schemas import schemas
-from stream_app.unknown_fields import EventDecoder
 
 
 def test_a_path_is_the_same_however_it_is_written():

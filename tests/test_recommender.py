@@ -9,7 +9,7 @@ import pytest
 
 from stream_app import InvalidMessage, Recommender, Settings, StreamAppError
 from stream_app import recommender as module
-from stream_app.messages import Query
+from stream_app.contract.messages import Query
 from stream_app.model import state
 from tests.ranking.shop import ids, shop
 

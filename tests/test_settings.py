@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from stream_app import Settings, StreamAppError
+from stream_app.contract.scale import Scale
 from stream_app.local.worker import environment_of
-from stream_app.scale import Scale
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
-from stream_app.dating import SECOND
+from stream_app.contract.dating import SECOND
 from stream_app.evaluation.dataset import LIKED_FROM
 
 DAY = 86_400

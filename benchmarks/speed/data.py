@@ -15,9 +15,9 @@ from pyarrow import csv
 
 from benchmarks.speed import generator
 from benchmarks.speed.load import Records
+from stream_app.contract.messages import ItemEvent, RatingEvent
 from stream_app.files.items import read_items
 from stream_app.files.ratings import Ratings, read_ratings
-from stream_app.messages import ItemEvent, RatingEvent
 
 # The ratings file, the items file and the scale.
 PUBLIC = {

@@ -10,7 +10,7 @@ from stream_app.broker.cluster import Cluster
 from stream_app.broker.holdings import list_holdings, listed_holdings
 from stream_app.errors import StreamAppError, Unavailable
 from stream_app.operations.missing import missing
-from stream_app.outages import Outages
+from stream_app.recovery.outages import Outages
 from stream_app.store.connection import Connection
 from stream_app.store.overview import read_holdings
 

@@ -8,18 +8,18 @@ from typing import NamedTuple
 
 from stream_app.agents.row_keeper import RowKeeper
 from stream_app.agents.worker import Job, Worker
-from stream_app.bookmark import Bookmark, Partition, Step
 from stream_app.broker.dead_letters import dead_letter
 from stream_app.broker.feed import Batch, Feed
 from stream_app.broker.fetcher import Fetched
 from stream_app.broker.publisher import Record
-from stream_app.changes import ChangeBuilder
-from stream_app.dating import MILLISECOND, MOST_AHEAD, now, rfc3339
+from stream_app.contract.changes import ChangeBuilder
+from stream_app.contract.dating import MILLISECOND, MOST_AHEAD, now, rfc3339
+from stream_app.contract.unknown_fields import EventDecoder
 from stream_app.errors import InvalidMessage
+from stream_app.recovery.bookmark import Bookmark, Partition, Step
 from stream_app.settings import Settings
 from stream_app.store.overview import note_holdings, read_overview
 from stream_app.store.writing import store_changes
-from stream_app.unknown_fields import EventDecoder
 
 # Redis does nothing else while it applies a batch, so one must stay short.
 _MOST_RECORDS = 4_000

@@ -9,8 +9,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
-from stream_app.dating import now
-from stream_app.outages import Outages
+from stream_app.contract.dating import now
+from stream_app.recovery.outages import Outages
 from stream_app.settings import Settings
 from stream_app.store.agreement import claim_rows, list_settings, row_settings
 from stream_app.store.connection import Connection

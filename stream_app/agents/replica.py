@@ -7,11 +7,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import NoReturn
 
-from stream_app.bookmark import Bookmark, Partition
-from stream_app.changes import Changes, Fact, Opinions
+from stream_app.contract.changes import Changes, Fact, Opinions
 from stream_app.model.model import Model
 from stream_app.model.similarity import MEASURES, Rows
-from stream_app.outages import Outages
+from stream_app.recovery.bookmark import Bookmark, Partition
+from stream_app.recovery.outages import Outages
 from stream_app.settings import Settings
 from stream_app.store.agreement import claim_rows, row_settings, with_row_settings
 from stream_app.store.connection import Connection

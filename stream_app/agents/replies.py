@@ -11,9 +11,9 @@ import msgspec
 
 from stream_app.broker.cluster import Cluster
 from stream_app.broker.publisher import Publisher, Record
+from stream_app.contract.messages import MAX_MESSAGE_BYTES, ErrorReply, Problem, Reply
 from stream_app.errors import StreamAppError
-from stream_app.messages import MAX_MESSAGE_BYTES, ErrorReply, Problem, Reply
-from stream_app.outages import Outages
+from stream_app.recovery.outages import Outages
 
 _encode = msgspec.json.Encoder().encode
 _SHORT_TITLE = 100

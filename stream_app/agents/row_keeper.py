@@ -13,10 +13,10 @@ from stream_app.agents.replica import Replica, Snapshot
 from stream_app.agents.row_pace import RowPace
 from stream_app.broker.cluster import Cluster
 from stream_app.broker.feed import Feed
-from stream_app.dating import now
+from stream_app.contract.dating import now
 from stream_app.model.model import Model
 from stream_app.model.similarity import MEASURES, SHARDS, Rows
-from stream_app.outages import Outages
+from stream_app.recovery.outages import Outages
 from stream_app.store.connection import Connection
 from stream_app.store.overview import Progress
 from stream_app.store.rows import PackedRows, store_rows

@@ -5,10 +5,11 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import msgspec
 
+from stream_app.agents.answering import Answerer, slices
 from stream_app.agents.freshness import Freshness, Promise
 from stream_app.agents.replies import Courier, Envelope, encode_reply
 from stream_app.agents.worker import Job, Worker
@@ -17,22 +18,19 @@ from stream_app.broker.feed import Batch, Feed
 from stream_app.broker.fetcher import Fetched
 from stream_app.broker.in_order import Written, publish_in_order
 from stream_app.broker.outbox import Outbox
-from stream_app.broker.publisher import key_of
+from stream_app.broker.publisher import Record, key_of
+from stream_app.contract.messages import DeadLetter, ErrorReply, Problem, Reply, Request, decode, id_text
+from stream_app.contract.scale import Scale
 from stream_app.errors import InvalidMessage, Unavailable
-from stream_app.messages import DeadLetter, ErrorReply, Problem, Reply, Request, decode, id_text
 from stream_app.model.model import Model
 from stream_app.plugins import Algorithm
-from stream_app.query import query_of
 from stream_app.ranking.ranker import Ranker
-from stream_app.scale import Scale
 from stream_app.settings import Settings
 from stream_app.store.overview import count_dead_letters
 
 _MOST_RECORDS = 1_000
 # Requests that may wait for freshness or delivery at once. Each keeps its own deadline.
 _MOST_AHEAD = 10_000
-# Ranking stands back this often, to send what it has and to let the model move on.
-_SLICE_SECONDS = 0.005
 
 _requests = msgspec.json.Decoder(Request)
 _envelopes = msgspec.json.Decoder(Envelope)
@@ -65,7 +63,7 @@ class ServeWorker(Worker):
         return [self.topics.requests, self.topics.replies]
 
     def on_load(self) -> None:
-        self._ranker = Ranker(self.model, self.replica.current.settings)
+        self._answerer = Answerer(Ranker(self.model, self.replica.current.settings))
         self.loaded = True
 
     def followed_position(self) -> int:
@@ -83,46 +81,52 @@ class ServeWorker(Worker):
     async def answer(self, asked: Asked, fresh: bool) -> None:
         batch, _, read_at, broker_time = asked
         # A reload in the middle of the batch could bring an older model, of which `fresh` is not true.
-        ranker, errors, letters = self._ranker, 0, 0
-        slice_ends = time.monotonic() + _SLICE_SECONDS
-        for record in batch.records:
-            try:
-                errors += not self._answer_record(record, broker_time, ranker, fresh)
-            except InvalidMessage as error:
-                self._courier.queued[self.topics.dead_letters].append(dead_letter(record, error))
-                letters += 1
-            if time.monotonic() > slice_ends:
+        answerer = self._answerer
+        requests, refused, letters = self._read(batch.records, broker_time)
+        for request, problem in refused:
+            self._queue(request, ErrorReply(request.request_id, problem))
+        errors = len(refused)
+        for some in slices(requests):
+            if some.start:
                 self._courier.dispatch()
                 await asyncio.sleep(0)
-                slice_ends = time.monotonic() + _SLICE_SECONDS
-        self._courier.dispatch(partial(self.feed.finish, batch))
-        self._count_replies(time.monotonic() - read_at, len(batch.records) - letters, errors, fresh)
+            for request, reply in zip(requests[some], answerer.answer(requests[some], fresh), strict=True):
+                self._queue(request, reply)
+                errors += isinstance(reply, ErrorReply)
         if letters:
-            await self._count_dead_letters(letters)
+            self._courier.queued[self.topics.dead_letters] += letters
+        self._courier.dispatch(partial(self.feed.finish, batch))
+        self._count_replies(time.monotonic() - read_at, len(requests) + len(refused), errors, fresh)
+        if letters:
+            await self._count_dead_letters(len(letters))
 
-    def _answer_record(self, record: Fetched, broker_time: float, ranker: Ranker, fresh: bool) -> bool:
-        """Queue the reply, and say whether it is a list. Raises if there is no `request_id` to reply to."""
-        request: Request | Envelope
-        try:
-            request = decode(record.value, _requests)
-        except InvalidMessage as error:
-            request = _envelope(record.value, error)
-            reply: Reply | ErrorReply = ErrorReply(request.request_id, Problem("invalid_request", str(error)))
-        else:
-            # A sender's clock says nothing about how long its request has waited.
-            age_ms = broker_time - record.timestamp if record.dated_by_broker else 0
-            reply = _answer(request, age_ms, ranker, fresh)
+    def _read(
+        self, records: list[Fetched], broker_time: float
+    ) -> tuple[list[Request], list[tuple[Request | Envelope, Problem]], list[Record]]:
+        """The requests to rank, those to refuse, and dead letters for those without a `request_id`."""
+        requests, refused, letters = [], [], []
+        for record in records:
+            try:
+                request, problem = _request_in(record, broker_time)
+                id_text(request.request_id, "request_id")
+            except InvalidMessage as error:
+                letters.append(dead_letter(record, error))
+                continue
+            if isinstance(request.reply_to, str) and not self.topics.may_reply_to(request.reply_to):
+                rule = f"reply_to must be a topic whose name starts with {self.topics.replies}."
+                request.reply_to, problem = None, Problem("bad_reply_to", rule)
+            if problem:
+                refused.append((request, problem))
+            else:
+                requests.append(cast(Request, request))
+        return requests, refused, letters
 
-        key = id_text(request.request_id, "request_id")
-        if type(request.user_id) in (str, int):
-            key = str(request.user_id)[:256] or key
+    def _queue(self, request: Request | Envelope, reply: Reply | ErrorReply) -> None:
+        user_id = str(request.user_id)[:256] if type(request.user_id) in (str, int) else ""
         topic = request.reply_to if isinstance(request.reply_to, str) else self.topics.replies
-        if topic != self.topics.replies and not self.topics.may_reply_to(topic):
-            topic = self.topics.replies
-            problem = Problem("bad_reply_to", f"reply_to must be a topic whose name starts with {topic}.")
-            reply = ErrorReply(request.request_id, problem)
-        self._courier.queued[topic].append((key.encode(), encode_reply(reply)))
-        return isinstance(reply, Reply)
+        self._courier.queued[topic].append(
+            ((user_id or str(request.request_id)).encode(), encode_reply(reply))
+        )
 
     def _count_replies(self, seconds: float, replies: int, errors: int, fresh: bool) -> None:
         lists = replies - errors
@@ -142,7 +146,7 @@ class ServeWorker(Worker):
 
     @property
     def algorithms(self) -> Mapping[str, Algorithm]:
-        return self._ranker.algorithms
+        return self._answerer.ranker.algorithms
 
     @property
     def scale(self) -> Scale:
@@ -151,7 +155,7 @@ class ServeWorker(Worker):
     async def recommend(self, request: Request) -> Reply | ErrorReply:
         started = time.monotonic()
         fresh = await self.freshness.keep(self.freshness.promise())
-        reply = _answer(request, 0, self._ranker, fresh)
+        reply = await self._answerer.answer_with_others(request, fresh)
         self._count_replies(time.monotonic() - started, 1, isinstance(reply, ErrorReply), fresh)
         return reply
 
@@ -169,15 +173,17 @@ class ServeWorker(Worker):
         return sum((await self.cluster.end_offsets(self.topics.inputs)).values())
 
 
-def _answer(request: Request, age_ms: float, ranker: Ranker, fresh: bool) -> Reply | ErrorReply:
+def _request_in(record: Fetched, broker_time: float) -> tuple[Request | Envelope, Problem | None]:
+    try:
+        request = decode(record.value, _requests)
+    except InvalidMessage as error:
+        return _envelope(record.value, error), Problem("invalid_request", str(error))
+    # A sender's clock says nothing about how long its request has waited.
+    age_ms = broker_time - record.timestamp if record.dated_by_broker else 0
     if request.timeout_ms is not None and age_ms > request.timeout_ms:
         message = f"the request was {age_ms:.0f} ms old when read; timeout_ms is {request.timeout_ms:g}"
-        return ErrorReply(request.request_id, Problem("expired", message))
-    try:
-        query = query_of(request, ranker.algorithms)
-    except InvalidMessage as error:
-        return ErrorReply(request.request_id, Problem("invalid_request", str(error)))
-    return Reply(request.request_id, query.user, query.algorithm, fresh, ranker.rank(query))
+        return request, Problem("expired", message)
+    return request, None
 
 
 def _envelope(value: bytes | None, fault: InvalidMessage) -> Envelope:

@@ -20,7 +20,7 @@ from stream_app.broker.publisher import Publisher
 from stream_app.broker.topic_checks import TopicKeeper
 from stream_app.errors import Unavailable
 from stream_app.operations.status import Monitor, Status
-from stream_app.outages import Outages
+from stream_app.recovery.outages import Outages
 from stream_app.settings import Settings
 from stream_app.store.connection import Connection
 from stream_app.web.metrics import Metrics

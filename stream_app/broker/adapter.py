@@ -50,10 +50,10 @@ from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
 from aiokafka.record.memory_records import MemoryRecords
 from msgspec import Struct
 
-from stream_app.bookmark import Partition
 from stream_app.broker.failures import Closed, NoAnswer, Rejected, denial, kafka_errors, why_not_connected
 from stream_app.broker.login import login_options
 from stream_app.errors import StreamAppError
+from stream_app.recovery.bookmark import Partition
 from stream_app.settings import Settings
 
 log = logging.getLogger(__name__)

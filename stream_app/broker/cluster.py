@@ -9,11 +9,11 @@ from typing import Self
 
 from aiokafka.errors import LeaderNotAvailableError, UnknownTopicOrPartitionError
 
-from stream_app.bookmark import Partition
 from stream_app.broker.adapter import EARLIEST, LATEST, NO_EPOCH, NO_LEADER, KafkaClient, Layout
 from stream_app.broker.creating import create_topics
 from stream_app.broker.failures import TopicMissing, kafka_errors
 from stream_app.broker.topics import Topics
+from stream_app.recovery.bookmark import Partition
 from stream_app.settings import Settings
 
 # Offsets do not say which topic of that name they are from, so its id is looked up again after this long.

@@ -8,7 +8,7 @@ from stream_app.broker.cluster import Cluster
 from stream_app.broker.fetcher import Fetched
 from stream_app.broker.publisher import Record
 from stream_app.broker.reading import read_spans
-from stream_app.messages import DeadLetter
+from stream_app.contract.messages import DeadLetter
 
 # A record near the size limit can be read, but a letter that quoted all of it could not be sent.
 _QUOTED_BYTES = 2_000

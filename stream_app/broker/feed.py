@@ -8,12 +8,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Self
 
-from stream_app.bookmark import Bookmark, Partition, Step
 from stream_app.broker.cluster import Cluster
 from stream_app.broker.fetcher import Fetched
 from stream_app.broker.membership import Membership
 from stream_app.broker.positions import LogChanged, Positions
 from stream_app.errors import Unavailable
+from stream_app.recovery.bookmark import Bookmark, Partition, Step
 from stream_app.settings import Settings
 
 ReadBookmarks = Callable[[], Awaitable[Mapping[Partition, Bookmark]]]

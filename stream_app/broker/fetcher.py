@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 
 from aiokafka.errors import OffsetOutOfRangeError, TopicAuthorizationFailedError, for_code
 
-from stream_app.bookmark import Partition
 from stream_app.broker.adapter import NO_LEADER, Fetched, Unread
 from stream_app.broker.cluster import Cluster
 from stream_app.broker.failures import kafka_errors
 from stream_app.errors import Unavailable
+from stream_app.recovery.bookmark import Partition
 
 __all__ = ["Fetched", "Fetcher", "OffsetGone"]
 

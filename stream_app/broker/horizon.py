@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from stream_app.bookmark import Bookmark, Partition
 from stream_app.broker.cluster import Cluster
+from stream_app.recovery.bookmark import Bookmark, Partition
 
 Bookmarks = Mapping[Partition, Bookmark]
 

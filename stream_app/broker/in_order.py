@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 
 from stream_app.broker.clock import next_tick
 from stream_app.broker.publisher import Publisher, key_of
-from stream_app.dating import MILLISECOND
-from stream_app.messages import MAX_MESSAGE_BYTES, Event, FeedbackEvent, RatingEvent, UserEvent
+from stream_app.contract.dating import MILLISECOND
+from stream_app.contract.messages import MAX_MESSAGE_BYTES, Event, FeedbackEvent, RatingEvent, UserEvent
 
 # An event, and its JSON.
 Written = tuple[Event, bytes]

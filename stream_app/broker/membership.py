@@ -9,10 +9,10 @@ from typing import Self
 from aiokafka import ConsumerRebalanceListener, TopicPartition
 from aiokafka.errors import KafkaError
 
-from stream_app.bookmark import Bookmark, Partition
 from stream_app.broker.adapter import REQUEST_TIMEOUT, KafkaClient, check_alive, consumer_on
 from stream_app.broker.cluster import Cluster
 from stream_app.broker.failures import kafka_errors
+from stream_app.recovery.bookmark import Bookmark, Partition
 
 # A dead worker's partitions are taken over after this long.
 _SESSION_TIMEOUT = 8

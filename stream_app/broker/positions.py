@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
-from stream_app.bookmark import Bookmark, Partition, Step
 from stream_app.broker.adapter import NO_LEADER
 from stream_app.broker.cluster import Cluster
 from stream_app.broker.fetcher import Fetched, Fetcher, OffsetGone
 from stream_app.broker.resuming import checksum, resume_steps
+from stream_app.recovery.bookmark import Bookmark, Partition, Step
 
 
 class LogChanged(Exception):

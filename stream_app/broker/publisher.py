@@ -15,7 +15,7 @@ from stream_app.broker.adapter import KafkaClient, producer_on
 from stream_app.broker.clock import BrokerClock, next_tick
 from stream_app.broker.failures import TopicMissing, kafka_errors
 from stream_app.broker.topics import Topics
-from stream_app.messages import Event, ItemEvent, check_size
+from stream_app.contract.messages import Event, ItemEvent, check_size
 from stream_app.settings import Settings
 
 Record = tuple[bytes | None, bytes]

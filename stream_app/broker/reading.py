@@ -5,11 +5,11 @@ import sys
 from collections.abc import Mapping
 from contextlib import closing
 
-from stream_app.bookmark import Partition
 from stream_app.broker.adapter import REQUEST_TIMEOUT
 from stream_app.broker.cluster import Cluster
 from stream_app.broker.fetcher import Fetched, Fetcher, OffsetGone
 from stream_app.errors import Unavailable
+from stream_app.recovery.bookmark import Partition
 
 
 async def read_on(cluster: Cluster, fetcher: Fetcher) -> dict[Partition, list[Fetched]]:

@@ -4,10 +4,10 @@ import logging
 from collections.abc import Mapping
 from zlib import crc32
 
-from stream_app.bookmark import Bookmark, Partition, Step
 from stream_app.broker.cluster import Cluster
 from stream_app.broker.fetcher import Fetched
 from stream_app.broker.reading import read_spans
+from stream_app.recovery.bookmark import Bookmark, Partition, Step
 
 log = logging.getLogger(__name__)
 

@@ -2,7 +2,7 @@
 
 import re
 
-from stream_app.messages import EVENT_TYPES
+from stream_app.contract.messages import EVENT_TYPES
 
 
 class Topics:

@@ -12,9 +12,9 @@ from stream_app.cli.output import note, print_json, print_table, say
 from stream_app.cli.run import say_how_to_connect, until_stopped
 
 if TYPE_CHECKING:
+    from stream_app.contract.messages import Reply
     from stream_app.local.bookshop import Bookshop
     from stream_app.local.stack import Stack
-    from stream_app.messages import Reply
     from stream_app.settings import Settings
 
 

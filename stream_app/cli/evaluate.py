@@ -9,8 +9,8 @@ import typer
 from stream_app.cli.file_options import with_file_options
 from stream_app.cli.options import AsJson, Config, load_settings, scale_option
 from stream_app.cli.output import note, print_json, print_table, progress_bar, say
+from stream_app.contract.scale import Scale
 from stream_app.files import ReadOptions
-from stream_app.scale import Scale
 
 Ratings = Annotated[Path, typer.Argument(metavar="RATINGS", help="A file of ratings, as `import` takes.")]
 Items = Annotated[Path | None, typer.Option(metavar="FILE", help="The catalogue, for its categories.")]

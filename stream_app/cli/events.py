@@ -10,7 +10,7 @@ from stream_app.cli.options import AsJson, Config, load_settings
 from stream_app.cli.output import report
 
 if TYPE_CHECKING:
-    from stream_app.messages import Event
+    from stream_app.contract.messages import Event
 
 User = Annotated[str, typer.Argument(metavar="USER", help="The user's id.")]
 Item = Annotated[str, typer.Argument(metavar="ITEM", help="The item's id.")]
@@ -25,7 +25,7 @@ def rate(
     config: Config = None,
 ) -> None:
     """Rate an item. This replaces the user's earlier rating of it."""
-    from stream_app.messages import RatingEvent
+    from stream_app.contract.messages import RatingEvent
 
     try:
         value = None if rating.lower() in ("none", "null") else float(rating)
@@ -53,7 +53,7 @@ def feedback(
     config: Config = None,
 ) -> None:
     """Mark an item unwanted, liked or seen, or undo the mark."""
-    from stream_app.messages import FeedbackEvent
+    from stream_app.contract.messages import FeedbackEvent
 
     done = f"{user} lifted the mark on {item}" if kind == "undo" else f"{user} marked {item} {kind}"
     _publish(FeedbackEvent(user, item, kind, score), done, as_json, config, on_scale=score is not None)
@@ -61,7 +61,7 @@ def feedback(
 
 def erase(user: User, as_json: AsJson = False, config: Config = None) -> None:
     """Remove all that is held about a user. This cannot be undone."""
-    from stream_app.messages import UserEvent
+    from stream_app.contract.messages import UserEvent
 
     done = f"Published the erasure of {user}; `stream-app status --wait` returns once it is done"
     _publish(UserEvent(user, erase=True), done, as_json, config, on_scale=False)
@@ -70,8 +70,8 @@ def erase(user: User, as_json: AsJson = False, config: Config = None) -> None:
 def _publish(event: "Event", done: str, as_json: bool, config: Path | None, *, on_scale: bool) -> None:
     """Check the event as a worker will, so that a mistake is an error here and not a dead letter there."""
     from stream_app.broker.publisher import Publisher
-    from stream_app.changes import ChangeBuilder
-    from stream_app.dating import now
+    from stream_app.contract.changes import ChangeBuilder
+    from stream_app.contract.dating import now
 
     settings = load_settings(config)
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from stream_app.scale import Scale
+from stream_app.contract.scale import Scale
 
 if TYPE_CHECKING:
     from stream_app.settings import Settings

@@ -11,7 +11,7 @@ from stream_app.cli.options import AsJson, Config, load_settings
 from stream_app.cli.output import note, print_json, print_table
 
 if TYPE_CHECKING:
-    from stream_app.messages import Reason, Reply
+    from stream_app.contract.messages import Reason, Reply
 
 _BUILT_IN = ", ".join(name + " (to --seed)" * each.from_seeds for name, each in ALGORITHMS.items())
 

@@ -12,7 +12,7 @@ import typer
 
 from stream_app.cli.options import AsJson, Config, load_settings, scale_option
 from stream_app.cli.output import note, report
-from stream_app.scale import Scale
+from stream_app.contract.scale import Scale
 
 if TYPE_CHECKING:
     from stream_app.local.stack import Stack

@@ -9,15 +9,15 @@ import msgspec
 
 from stream_app.broker.outbox import Outbox
 from stream_app.broker.publisher import Publisher
-from stream_app.changes import ChangeBuilder
 from stream_app.client.inbox import Inbox
-from stream_app.dating import now
+from stream_app.contract.changes import ChangeBuilder
+from stream_app.contract.dating import now
+from stream_app.contract.messages import Event, Reply, Request, build, check_size
+from stream_app.contract.query import query_of
+from stream_app.contract.scale import WIDEST_SCALE
+from stream_app.contract.verbs import Verbs
 from stream_app.errors import Unavailable
-from stream_app.messages import Event, Reply, Request, build, check_size
-from stream_app.query import query_of
-from stream_app.scale import WIDEST_SCALE
 from stream_app.settings import Settings
-from stream_app.verbs import Verbs
 
 CLOSED = "The client was closed before the call had ended."
 
@@ -89,7 +89,7 @@ class Client(Verbs[Awaitable[None], Awaitable[Reply]]):
 
     async def recommend(self, user_id: str | int | None = None, **fields: Any) -> Reply:
         request = build({"request_id": 0, "user_id": user_id, **fields}, Request)
-        query = query_of(request)
+        query = query_of(request, algorithms=None)
         outbox = self._outbox or await self._open_outbox()
         inbox = self._inbox or await self._open_inbox()
         request.timeout_ms, request.reply_to = 1000 * self._timeout, self._reply_to

@@ -8,10 +8,10 @@ from concurrent.futures import CancelledError
 from typing import Any, Self, TypeVar
 
 from stream_app.client.asynchronous import CLOSED, Client
+from stream_app.contract.messages import Event, Reply
+from stream_app.contract.verbs import Verbs
 from stream_app.errors import Unavailable
-from stream_app.messages import Event, Reply
 from stream_app.settings import Settings
-from stream_app.verbs import Verbs
 
 Result = TypeVar("Result")
 

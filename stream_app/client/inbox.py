@@ -9,14 +9,14 @@ from typing import Self
 
 import msgspec
 
-from stream_app.bookmark import Partition
 from stream_app.broker.adapter import Layout
 from stream_app.broker.cluster import Cluster
 from stream_app.broker.fetcher import Fetcher
 from stream_app.broker.reading import read_on
 from stream_app.broker.topics import Topics
-from stream_app.errors import RequestFailed, StreamAppError, Unavailable
-from stream_app.messages import ErrorReply, Reply
+from stream_app.contract.messages import ErrorReply, Reply
+from stream_app.errors import InvalidMessage, RequestFailed, StreamAppError, Unavailable
+from stream_app.recovery.bookmark import Partition
 from stream_app.settings import Settings
 
 _reply = msgspec.json.Decoder(Reply)
@@ -97,7 +97,11 @@ class Inbox:
             reply = _reply.decode(value)
         except msgspec.ValidationError:
             refusal = msgspec.json.decode(value, type=ErrorReply)
-            self._settle(refusal.request_id, RequestFailed(refusal.error.code, refusal.error.message))
+            code, message = refusal.error.code, refusal.error.message
+            is_invalid = code == "invalid_request"  # Only a worker knows its plug-ins' algorithms.
+            self._settle(
+                refusal.request_id, InvalidMessage(message) if is_invalid else RequestFailed(code, message)
+            )
         else:
             self._settle(reply.request_id, reply)
 

@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 from msgspec import UNSET, structs
 
-from stream_app.changes import RATING, ChangeBuilder, Changes, Opinions
-from stream_app.dating import now
+from stream_app.contract.changes import RATING, ChangeBuilder, Changes, Opinions
+from stream_app.contract.dating import now
+from stream_app.contract.messages import ItemEvent
+from stream_app.contract.scale import Scale
 from stream_app.errors import StreamAppError
 from stream_app.files.items import read_items
 from stream_app.files.options import DEFAULTS, ReadOptions
 from stream_app.files.ratings import Ratings, read_ratings
-from stream_app.messages import ItemEvent
-from stream_app.scale import Scale
 
 LIKED_FROM = 0.7
 POOR_BELOW = 0.5

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from stream_app.changes import UNDO, UNWANTED, Changes, Opinions
+from stream_app.contract.changes import UNDO, UNWANTED, Changes, Opinions
+from stream_app.contract.messages import Query
 from stream_app.evaluation.dataset import Dataset
 from stream_app.evaluation.lists import Lists
 from stream_app.evaluation.metrics import Figures, Means, hit_places
 from stream_app.evaluation.progress import OnProgress, reporting
 from stream_app.evaluation.split import Split, TestedUser
-from stream_app.messages import Query
 
 NEAREST = 10
 STAGES = ("first", "hidden", "revised")

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from stream_app.contract.messages import MAX_DEPTH, Query, Recommendation
 from stream_app.errors import StreamAppError
 from stream_app.evaluation.dataset import Dataset
-from stream_app.messages import MAX_DEPTH, Query, Recommendation
 from stream_app.ranking.settings import RankingSettings
 from stream_app.recommender import Recommender
 

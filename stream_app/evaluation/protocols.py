@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from stream_app.contract.messages import MAX_DEPTH
 from stream_app.errors import StreamAppError
 from stream_app.evaluation.dataset import Dataset
 from stream_app.evaluation.feedback import feedback
@@ -10,7 +11,6 @@ from stream_app.evaluation.lists import Lists
 from stream_app.evaluation.progress import OnProgress
 from stream_app.evaluation.replay import replay
 from stream_app.evaluation.report import Report
-from stream_app.messages import MAX_DEPTH
 from stream_app.ranking.settings import RankingSettings
 
 PROTOCOLS = {"replay": replay, "holdout": holdout, "feedback": feedback}

@@ -7,13 +7,13 @@ from math import sqrt
 import numpy as np
 from msgspec import Struct
 
+from stream_app.contract.messages import Query
 from stream_app.evaluation.dataset import LEARNED_SHARE, Dataset
 from stream_app.evaluation.lists import Lists
 from stream_app.evaluation.progress import OnProgress, reporting
 from stream_app.evaluation.replay import Question, play
 from stream_app.evaluation.softmax import fit_weights
 from stream_app.evaluation.timeline import Timeline
-from stream_app.messages import Query
 from stream_app.ranking.ranker import Ranker
 from stream_app.ranking.settings import ACTIVITIES, RankingSettings
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 
+from stream_app.contract.messages import MAX_ID_BYTES, id_text
 from stream_app.files.table import BadCell, BadFile, Batch, Cell, shown
-from stream_app.messages import MAX_ID_BYTES, id_text
 
 # UTF-8 takes at most four bytes for a character.
 _SURELY_SHORT = MAX_ID_BYTES // 4

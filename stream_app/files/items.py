@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from stream_app.contract.messages import MAX_PATHS, ItemEvent, category_paths, check_size
 from stream_app.files.columns import ITEMS, Columns
 from stream_app.files.formats import open_table
 from stream_app.files.ids import Ids
@@ -15,7 +16,6 @@ from stream_app.files.options import DEFAULTS, ReadOptions
 from stream_app.files.source import naming
 from stream_app.files.table import BadCell, Cell, Tally, shown
 from stream_app.files.times import UNDATED, Times
-from stream_app.messages import MAX_PATHS, ItemEvent, category_paths, check_size
 
 # An import gives one to a row that has none.
 _ROOM_FOR_A_DATE = bytes(16)

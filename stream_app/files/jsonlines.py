@@ -7,12 +7,12 @@ from typing import Any
 
 import msgspec
 
+from stream_app.contract.messages import decode
 from stream_app.errors import InvalidMessage
 from stream_app.files.columns import Columns, described
 from stream_app.files.options import ReadOptions
 from stream_app.files.source import line_blocks
 from stream_app.files.table import BadFile, Batch, Cell, Table, shown
-from stream_app.messages import decode
 
 _DECODER = msgspec.json.Decoder(dict[str, Any])
 _EXACT_FLOATS = 2**53

@@ -6,7 +6,8 @@ from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from stream_app.dating import SECOND
+from stream_app.contract.dating import SECOND
+from stream_app.contract.scale import Scale
 from stream_app.files.columns import RATINGS, Columns
 from stream_app.files.formats import open_table
 from stream_app.files.ids import Ids
@@ -15,7 +16,6 @@ from stream_app.files.options import DEFAULTS, ReadOptions
 from stream_app.files.source import naming
 from stream_app.files.table import BadCell, BadFile, Cell, Tally, select, shown
 from stream_app.files.times import UNDATED, Times
-from stream_app.scale import Scale
 
 if TYPE_CHECKING:
     import numpy as np

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, cast
 
+from stream_app.contract.messages import MAX_MESSAGE_BYTES
 from stream_app.files.table import BadFile
-from stream_app.messages import MAX_MESSAGE_BYTES
 
 MAX_LINE = MAX_MESSAGE_BYTES
 _BLOCK = 32_768

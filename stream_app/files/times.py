@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 
-from stream_app.dating import COMPACT_DATE, MOST_AHEAD, SECOND, microseconds, now
+from stream_app.contract.dating import COMPACT_DATE, MOST_AHEAD, SECOND, microseconds, now
 from stream_app.errors import InvalidMessage
 from stream_app.files.dates import ORDERS, readings
 from stream_app.files.numbers import read_number

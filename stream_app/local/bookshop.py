@@ -6,8 +6,8 @@ import tomllib
 from importlib.resources import files
 from random import Random
 
-from stream_app.messages import ItemEvent, RatingEvent
-from stream_app.scale import Scale
+from stream_app.contract.messages import ItemEvent, RatingEvent
+from stream_app.contract.scale import Scale
 
 SCALE = Scale(1, 5)
 READERS = 800

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from msgspec import Struct
 
-from stream_app.changes import LIKED, MARK_KINDS, SEEN
+from stream_app.contract.changes import LIKED, MARK_KINDS, SEEN
 from stream_app.model.state import State
 from stream_app.model.timelines import ANY_ROLE, IS_RATED, kind_of, time_of
 

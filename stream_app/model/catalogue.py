@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from stream_app.changes import Fact
-from stream_app.dating import last_moment
-from stream_app.messages import Path
+from stream_app.contract.changes import Fact
+from stream_app.contract.dating import last_moment
+from stream_app.contract.messages import Path
 from stream_app.model.arrays import grown
 from stream_app.model.index import Index
 

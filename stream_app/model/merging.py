@@ -6,8 +6,8 @@ the user's history and the item's raters.
 
 import numpy as np
 
-from stream_app import dating
-from stream_app.changes import LIKED, RATING, SEEN, UNSEEN, UNWANTED
+from stream_app.contract import dating
+from stream_app.contract.changes import LIKED, RATING, SEEN, UNSEEN, UNWANTED
 from stream_app.model.arrays import record
 from stream_app.model.compiling import compiled, helper, int64
 from stream_app.model.timelines import (

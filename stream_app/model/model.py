@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from stream_app.changes import Changes
+from stream_app.contract.changes import Changes
+from stream_app.contract.scale import POPULARITY_UNIT
 from stream_app.model import browsing
 from stream_app.model.settings import ModelSettings
 from stream_app.model.similarity import MEASURES, PAPER, Rows
@@ -13,7 +14,6 @@ from stream_app.model.similarity.stale import StaleRows
 from stream_app.model.similarity.together import Together
 from stream_app.model.similarity.urpa import Urpa
 from stream_app.model.state import State
-from stream_app.scale import POPULARITY_UNIT
 
 
 class Model:

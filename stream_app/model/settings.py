@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
-from stream_app.scale import Scale
+from stream_app.contract.scale import Scale
 
 
 def _read_scale(value: Any) -> Any:

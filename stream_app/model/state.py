@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from stream_app.changes import Changes, Fact, Opinions
+from stream_app.contract.changes import Changes, Fact, Opinions
 from stream_app.model.arrays import Scratch
 from stream_app.model.catalogue import Catalogue
 from stream_app.model.counting import TOTALS, count_effects, is_known

@@ -5,7 +5,7 @@ Each item's sums are held with T at its own newest rating, so that none of them 
 
 import numpy as np
 
-from stream_app.dating import DAY
+from stream_app.contract.dating import DAY
 from stream_app.model.arrays import grown, record
 from stream_app.model.compiling import compiled, int64
 from stream_app.model.lists import Lists, cells_of

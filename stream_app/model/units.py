@@ -3,7 +3,7 @@
 from math import floor
 from typing import NamedTuple
 
-from stream_app.scale import POPULARITY_UNIT, Scale
+from stream_app.contract.scale import POPULARITY_UNIT, Scale
 
 
 class Units(NamedTuple):

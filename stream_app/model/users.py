@@ -4,9 +4,9 @@ from itertools import filterfalse
 
 import numpy as np
 
-from stream_app.changes import Erasure, Fact, user_hash
-from stream_app.dating import last_moment
-from stream_app.messages import Path
+from stream_app.contract.changes import Erasure, Fact, user_hash
+from stream_app.contract.dating import last_moment
+from stream_app.contract.messages import Path
 from stream_app.model.arrays import grown
 from stream_app.model.counting import USER_SUMS
 

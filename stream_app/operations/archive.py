@@ -10,11 +10,11 @@ from typing import Annotated, Any, Self
 import msgspec
 from xxhash import xxh3_64_hexdigest
 
-from stream_app.changes import MARK_KINDS, RATING, UNSEEN, ChangeBuilder, Changes, Erasure
-from stream_app.dating import SECOND, microseconds, now, rfc3339
+from stream_app.contract.changes import MARK_KINDS, RATING, UNSEEN, ChangeBuilder, Changes, Erasure
+from stream_app.contract.dating import SECOND, microseconds, now, rfc3339
+from stream_app.contract.messages import EVENT_TYPES
+from stream_app.contract.scale import Scale
 from stream_app.errors import StreamAppError
-from stream_app.messages import EVENT_TYPES
-from stream_app.scale import Scale
 
 FORMAT = 2
 _MANIFEST = "manifest.json"

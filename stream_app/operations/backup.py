@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 
-from stream_app.changes import Changes, Erasure, Opinions, user_hash
-from stream_app.dating import now, rfc3339
+from stream_app.contract.changes import Changes, Erasure, Opinions, user_hash
+from stream_app.contract.dating import now, rfc3339
+from stream_app.contract.scale import Scale
 from stream_app.errors import StreamAppError
 from stream_app.operations.archive import ArchiveReader, ArchiveWriter
 from stream_app.operations.missing import list_if_possible
-from stream_app.scale import Scale
 from stream_app.settings import Settings
 from stream_app.store.connection import Connection
 from stream_app.store.log import Follower, LogBroken

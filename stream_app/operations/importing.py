@@ -14,17 +14,17 @@ from typing import Any, Literal, NamedTuple
 import msgspec
 
 from stream_app.broker.publisher import Publisher, Record
-from stream_app.dating import SECOND, check_range, microseconds, now
+from stream_app.contract.dating import SECOND, check_range, microseconds, now
+from stream_app.contract.messages import ItemEvent, RatingEvent
+from stream_app.contract.scale import Scale
 from stream_app.errors import InvalidMessage, StreamAppError, Unavailable
 from stream_app.files.items import ItemsFile
 from stream_app.files.options import DEFAULTS, ReadOptions
 from stream_app.files.ratings import RatingsFile
 from stream_app.files.spool import Spool
 from stream_app.files.times import UNDATED
-from stream_app.messages import ItemEvent, RatingEvent
 from stream_app.operations.scale import current_scale
 from stream_app.operations.status import Status, read_status, wait_until_learned
-from stream_app.scale import Scale
 from stream_app.settings import Settings
 
 # Ratings wait for Kafka's acknowledgement together, this many at a time.

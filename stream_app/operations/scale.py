@@ -1,6 +1,6 @@
 """The scale that commands check ratings against."""
 
-from stream_app.scale import Scale
+from stream_app.contract.scale import Scale
 from stream_app.settings import Settings
 from stream_app.store.connection import Connection
 from stream_app.store.overview import read_overview

@@ -9,7 +9,7 @@ import msgspec
 from stream_app.broker.cluster import Cluster
 from stream_app.broker.horizon import Horizon, find_horizon
 from stream_app.broker.topic_checks import topic_warnings
-from stream_app.dating import SECOND
+from stream_app.contract.dating import SECOND
 from stream_app.errors import Unavailable
 from stream_app.operations.missing import compare_holdings
 from stream_app.settings import Settings

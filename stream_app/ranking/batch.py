@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from stream_app.messages import Query
+from stream_app.contract.messages import Query
 from stream_app.ranking.context import Context
 from stream_app.ranking.eligibility import Eligibility
 from stream_app.ranking.ordering import Ranked, best, rounded

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stream_app.messages import Path, Reason
+from stream_app.contract.messages import Path, Reason
 from stream_app.model.catalogue import concept_vector
 from stream_app.model.compiling import compiled
 from stream_app.model.lists import cells_of

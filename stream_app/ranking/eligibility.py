@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from stream_app.messages import Query
+from stream_app.contract.messages import Query
 from stream_app.model.arrays import grown
 from stream_app.model.compiling import compiled
 from stream_app.model.counting import is_known

@@ -18,7 +18,7 @@ from typing import cast
 
 import numpy as np
 
-from stream_app.messages import Reason
+from stream_app.contract.messages import Reason
 from stream_app.model.arrays import record
 from stream_app.model.compiling import compiled, helper
 from stream_app.model.lists import cells_of

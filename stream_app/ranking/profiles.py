@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from stream_app.messages import Path, Query
+from stream_app.contract.messages import Path, Query
 from stream_app.model.compiling import compiled, int64
 from stream_app.model.counting import is_known
 from stream_app.model.lists import cells_of

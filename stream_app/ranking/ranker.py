@@ -7,11 +7,11 @@ from math import isnan
 import numpy as np
 
 from stream_app.algorithms import ALGORITHMS, URPA_AS_PRINTED
+from stream_app.contract.messages import Query, Recommendation, build
+from stream_app.contract.query import check_query
 from stream_app.errors import InvalidMessage, RequestFailed, StreamAppError
-from stream_app.messages import Query, Recommendation, build
 from stream_app.model.model import Model
 from stream_app.plugins import Algorithm, Registry
-from stream_app.query import check_query
 from stream_app.ranking import signals
 from stream_app.ranking.batch import Batch
 from stream_app.ranking.context import Context

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.messages import Reason
+from stream_app.contract.messages import Reason
 from stream_app.model.timelines import IS_LIKED
 from stream_app.ranking.batch import Batch
 from stream_app.ranking.profiles import SEED, Opinions

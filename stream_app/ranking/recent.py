@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from stream_app.dating import SECOND
+from stream_app.contract.dating import SECOND
 from stream_app.model.timelines import time_of
 from stream_app.ranking.batch import Batch, once_per_batch
 from stream_app.ranking.profiles import SEED, Opinions

@@ -4,8 +4,8 @@ import gc
 from typing import Literal
 
 from stream_app.algorithms import ALGORITHMS
-from stream_app.changes import RATING, Changes, Fact, Opinions
-from stream_app.messages import Query
+from stream_app.contract.changes import RATING, Changes, Fact, Opinions
+from stream_app.contract.messages import Query
 from stream_app.model.model import Model
 from stream_app.model.similarity import MEASURES, SHARDS, Rows
 from stream_app.ranking.ranker import Ranker, registry_of

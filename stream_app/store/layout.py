@@ -29,7 +29,7 @@ a change to what is already stored needs a new FORMAT, and a step in upgrade.py.
 import struct
 from typing import get_args
 
-from stream_app.changes import Field
+from stream_app.contract.changes import Field
 
 FORMAT = 2
 

@@ -6,9 +6,9 @@ from itertools import compress
 
 import msgspec
 
-from stream_app.bookmark import Bookmark, Partition
-from stream_app.changes import Changes, Opinions
-from stream_app.scale import Scale
+from stream_app.contract.changes import Changes, Opinions
+from stream_app.contract.scale import Scale
+from stream_app.recovery.bookmark import Bookmark, Partition
 from stream_app.store.connection import Connection, pairs
 from stream_app.store.layout import ITEM_HASH
 from stream_app.store.snapshot import facts_of

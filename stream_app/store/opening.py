@@ -3,8 +3,8 @@
 import logging
 from enum import IntEnum
 
+from stream_app.contract.scale import Scale
 from stream_app.errors import StreamAppError
-from stream_app.scale import Scale
 from stream_app.store.connection import Connection
 from stream_app.store.failures import Denied
 from stream_app.store.layout import FORMAT

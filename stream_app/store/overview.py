@@ -7,10 +7,10 @@ from typing import Any
 
 import msgspec
 
-from stream_app.bookmark import Bookmark, Partition
-from stream_app.dating import SECOND
+from stream_app.contract.dating import SECOND
+from stream_app.contract.scale import Scale
 from stream_app.errors import StreamAppError, Unavailable
-from stream_app.scale import Scale
+from stream_app.recovery.bookmark import Bookmark, Partition
 from stream_app.store.connection import Connection, pairs
 from stream_app.store.layout import FORMAT
 

@@ -8,7 +8,7 @@ from typing import TypeVar
 import msgspec
 import numpy as np
 
-from stream_app.changes import Changes, Erasure, Fact, Field, Opinions, user_hash
+from stream_app.contract.changes import Changes, Erasure, Fact, Field, Opinions, user_hash
 from stream_app.store.connection import Connection, pairs
 from stream_app.store.layout import FACT_FIELDS, OPINION, Keys
 

@@ -14,10 +14,10 @@ from math import nan
 import msgspec
 import numpy as np
 
-from stream_app.changes import UNDO, UNSEEN, Changes, Fact, Field, Opinions
-from stream_app.dating import MILLISECOND
+from stream_app.contract.changes import UNDO, UNSEEN, Changes, Fact, Field, Opinions
+from stream_app.contract.dating import MILLISECOND
+from stream_app.contract.scale import Scale
 from stream_app.errors import StreamAppError, Unavailable
-from stream_app.scale import Scale
 from stream_app.store.connection import Connection
 from stream_app.store.layout import FORMAT, Keys
 from stream_app.store.overview import check_format

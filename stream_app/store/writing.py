@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import msgspec
 
-from stream_app.bookmark import Step
-from stream_app.changes import Changes
-from stream_app.scale import Scale
+from stream_app.contract.changes import Changes
+from stream_app.contract.scale import Scale
+from stream_app.contract.unknown_fields import MOST_NAMES, OTHER_NAMES
+from stream_app.recovery.bookmark import Step
 from stream_app.store.connection import Connection
 from stream_app.store.layout import FACT_FIELDS
-from stream_app.unknown_fields import MOST_NAMES, OTHER_NAMES
 
 
 class Ignored(NamedTuple):

@@ -11,10 +11,9 @@ from aiohttp import web
 from msgspec.json import Decoder
 
 from stream_app.broker.in_order import Written
-from stream_app.changes import ChangeBuilder
-from stream_app.dating import now
-from stream_app.errors import InvalidMessage
-from stream_app.messages import (
+from stream_app.contract.changes import ChangeBuilder
+from stream_app.contract.dating import now
+from stream_app.contract.messages import (
     EVENT_TYPES,
     ErrorReply,
     Id,
@@ -23,7 +22,8 @@ from stream_app.messages import (
     decode,
     id_text,
 )
-from stream_app.unknown_fields import EventDecoder
+from stream_app.contract.unknown_fields import EventDecoder
+from stream_app.errors import InvalidMessage
 from stream_app.web.backend import ServeWorker, require_loaded
 from stream_app.web.responses import Refusal, json_response
 
@@ -76,7 +76,9 @@ class Api:
             self._worker.metrics.count_replies([time.perf_counter() - started], fresh=0, stale=0, errors=1)
             return json_response(ErrorReply(_request_id(body), Problem("invalid_request", str(error))), 400)
         reply = await self._worker.recommend(request)
-        return json_response(reply, 400 if isinstance(reply, ErrorReply) else 200)
+        if isinstance(reply, ErrorReply):
+            return json_response(reply, 500 if reply.error.code == "ranking_failed" else 400)
+        return json_response(reply)
 
     async def _publish(self, topic: str, decoder: EventDecoder, http_request: web.Request) -> web.Response:
         body = await _read(http_request)

@@ -10,11 +10,11 @@ from stream_app.errors import StreamAppError, Unavailable
 
 if TYPE_CHECKING:
     from stream_app.broker.in_order import Written
-    from stream_app.messages import DeadLetter, ErrorReply, Reply, Request
+    from stream_app.contract.messages import DeadLetter, ErrorReply, Reply, Request
+    from stream_app.contract.scale import Scale
     from stream_app.model.model import Model
     from stream_app.operations.status import Status
     from stream_app.plugins import Algorithm
-    from stream_app.scale import Scale
     from stream_app.web.metrics import Metrics
 
 # Well inside Prometheus's scrape timeout of 10 s.

@@ -9,9 +9,9 @@ from typing import TypeVar
 
 from aiohttp import web
 
-from stream_app.dating import SECOND
+from stream_app.contract.dating import SECOND
+from stream_app.contract.messages import id_text
 from stream_app.errors import Unavailable
-from stream_app.messages import id_text
 from stream_app.model import browsing
 from stream_app.web.backend import ServeWorker, promptly, require_loaded
 from stream_app.web.metrics import LATENCY_BOUNDS

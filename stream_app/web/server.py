@@ -10,8 +10,8 @@ from typing import cast
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
+from stream_app.contract.messages import MAX_MESSAGE_BYTES
 from stream_app.errors import StreamAppError
-from stream_app.messages import MAX_MESSAGE_BYTES
 from stream_app.settings import Settings
 from stream_app.web.api import Api
 from stream_app.web.backend import ServeWorker, Worker

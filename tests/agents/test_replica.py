@@ -1,9 +1,9 @@
 import asyncio
 
 from stream_app.agents.replica import _apply_in_parts
-from stream_app.messages import ItemEvent
+from stream_app.contract.messages import ItemEvent
+from stream_app.contract.query import Query
 from stream_app.model.model import Model
-from stream_app.query import Query
 from stream_app.ranking.ranker import Ranker
 from stream_app.ranking.settings import RankingSettings
 from tests.reference import changes_of

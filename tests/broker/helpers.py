@@ -14,7 +14,7 @@ from confluent_kafka.admin import (
 
 from stream_app.broker.cluster import Cluster
 from stream_app.broker.feed import Feed
-from stream_app.outages import Outages
+from stream_app.recovery.outages import Outages
 from tests.harness import eventually
 
 

@@ -21,8 +21,8 @@ from stream_app.broker.publisher import Publisher
 from stream_app.broker.reading import read_spans
 from stream_app.broker.topic_checks import TopicKeeper
 from stream_app.broker.topics import Topics
+from stream_app.contract.messages import UserEvent
 from stream_app.local.worker import Worker
-from stream_app.messages import UserEvent
 from tests.broker.helpers import Admin, create_topics
 from tests.harness import eventually
 from tests.system.outside import Outsider

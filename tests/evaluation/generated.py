@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from stream_app.dating import SECOND
+from stream_app.contract.dating import SECOND
+from stream_app.contract.messages import ItemEvent
+from stream_app.contract.scale import Scale
 from stream_app.evaluation.dataset import Dataset, Log
-from stream_app.messages import ItemEvent
-from stream_app.scale import Scale
 
 START = 1_600_000_000
 

@@ -1,11 +1,11 @@
 import pytest
 
+from stream_app.contract.scale import Scale
 from stream_app.errors import StreamAppError
 from stream_app.evaluation.dataset import load
 from stream_app.evaluation.protocols import evaluate
 from stream_app.evaluation.timeline import Timeline
 from stream_app.files import ReadOptions
-from stream_app.scale import Scale
 
 
 @pytest.fixture

@@ -4,10 +4,10 @@ import msgspec
 
 from stream_app import Recommender
 from stream_app.algorithms import ALGORITHMS
-from stream_app.changes import ChangeBuilder
-from stream_app.messages import EVENT_TYPES, Request
+from stream_app.contract.changes import ChangeBuilder
+from stream_app.contract.messages import EVENT_TYPES, Request
+from stream_app.contract.query import query_of
 from stream_app.model.similarity import MEASURES, item_hash
-from stream_app.query import query_of
 from tests.faults.events import ITEMS, STAPLES
 from tests.harness import eventually
 from tests.system.stored import stored_popularity, stored_rows

@@ -5,10 +5,10 @@ import asyncio
 import pytest
 from confluent_kafka.admin import AdminClient, NewTopic
 
-from stream_app.bookmark import Bookmark, Partition
 from stream_app.broker.cluster import Cluster
 from stream_app.broker.horizon import find_horizon
 from stream_app.broker.publisher import Publisher
+from stream_app.recovery.bookmark import Bookmark, Partition
 from stream_app.store.connection import Connection
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from stream_app.messages import ItemEvent
+from stream_app.contract.messages import ItemEvent
 
 MOMENT = datetime(2024, 1, 31, tzinfo=UTC)
 

@@ -13,12 +13,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stream_app.changes import ChangeBuilder
-from stream_app.dating import now
+from stream_app.contract.changes import ChangeBuilder
+from stream_app.contract.dating import now
+from stream_app.contract.messages import ItemEvent, RatingEvent, decode
+from stream_app.contract.scale import Scale
 from stream_app.errors import StreamAppError
 from stream_app.files.ratings import RatingsFile
-from stream_app.messages import ItemEvent, RatingEvent, decode
-from stream_app.scale import Scale
 
 fuzz = settings(derandomize=True, deadline=None, max_examples=int(os.environ.get("FUZZ_EXAMPLES", 250)))
 

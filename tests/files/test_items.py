@@ -1,7 +1,7 @@
 import pytest
 
+from stream_app.contract.messages import ItemEvent
 from stream_app.files.items import read_items
-from stream_app.messages import ItemEvent
 
 DUNE = ItemEvent("007", 'Dune, "part" one; é', ["Fiction > SF", "Classics, old"], timestamp=0)
 

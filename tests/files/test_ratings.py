@@ -1,10 +1,10 @@
 import pytest
 
+from stream_app.contract.scale import Scale
 from stream_app.errors import StreamAppError
 from stream_app.files import ReadOptions
 from stream_app.files.ratings import RatingsFile, read_ratings
 from stream_app.files.table import Tally
-from stream_app.scale import Scale
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stream_app.dating import microseconds, rfc3339
+from stream_app.contract.dating import microseconds, rfc3339
 
 
 @pytest.fixture(scope="module")

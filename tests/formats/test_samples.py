@@ -14,15 +14,15 @@ import pytest
 
 from stream_app import StreamAppError
 from stream_app.agents.replica import Replica
-from stream_app.bookmark import Partition
-from stream_app.changes import user_hash
-from stream_app.messages import UserEvent
+from stream_app.contract.changes import user_hash
+from stream_app.contract.messages import UserEvent
+from stream_app.contract.query import Query
+from stream_app.contract.scale import Scale
 from stream_app.operations.backup import export, restore
 from stream_app.operations.scale import current_scale
-from stream_app.outages import Outages
-from stream_app.query import Query
 from stream_app.ranking.ranker import Ranker
-from stream_app.scale import Scale
+from stream_app.recovery.bookmark import Partition
+from stream_app.recovery.outages import Outages
 from stream_app.store.connection import Connection
 from stream_app.store.opening import open_namespace
 from stream_app.store.writing import store_changes

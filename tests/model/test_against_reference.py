@@ -9,7 +9,7 @@ from hypothesis import Phase, given
 
 from stream_app import Recommender
 from stream_app.algorithms import ALGORITHMS as SERVED
-from stream_app.messages import ItemEvent, Query, RatingEvent
+from stream_app.contract.messages import ItemEvent, Query, RatingEvent
 from stream_app.model.model import Model
 from stream_app.model.similarity import MEASURES, SHARDS, Rows
 from stream_app.ranking import charts

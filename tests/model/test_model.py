@@ -8,7 +8,7 @@ from random import Random
 import pytest
 
 from stream_app import Recommender
-from stream_app.changes import RATING, Changes, Erasure, Opinions, user_hash
+from stream_app.contract.changes import RATING, Changes, Erasure, Opinions, user_hash
 from stream_app.model import browsing
 from stream_app.model.model import Model
 from stream_app.model.settings import ModelSettings

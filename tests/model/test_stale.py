@@ -2,8 +2,8 @@ from random import Random
 
 import pytest
 
-from stream_app.changes import RATING, Changes, Opinions
-from stream_app.messages import Query
+from stream_app.contract.changes import RATING, Changes, Opinions
+from stream_app.contract.messages import Query
 from stream_app.model.model import Model
 from stream_app.model.settings import ModelSettings
 from stream_app.model.similarity import MEASURES, SHARDS, Rows, item_hash

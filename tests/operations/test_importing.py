@@ -9,11 +9,11 @@ import time
 import pytest
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
+from stream_app.contract.scale import Scale
 from stream_app.errors import StreamAppError
 from stream_app.files import ReadOptions
 from stream_app.operations.backup import export
 from stream_app.operations.importing import import_items, import_ratings
-from stream_app.scale import Scale
 from tests.harness import run_cli
 from tests.system.outside import Outsider
 

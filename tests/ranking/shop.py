@@ -3,8 +3,8 @@
 from random import Random
 
 from stream_app import Recommender
-from stream_app.messages import ItemEvent, RatingEvent
-from stream_app.scale import Scale
+from stream_app.contract.messages import ItemEvent, RatingEvent
+from stream_app.contract.scale import Scale
 from tests.compiled import is_compiled
 from tests.reference import changes_of
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from stream_app import InvalidMessage, Recommender, RequestFailed, Settings, StreamAppError
+from stream_app.contract.messages import Query
 from stream_app.evaluation.protocols import evaluate
 from stream_app.evaluation.tuning import tune
 from stream_app.local.worker import environment_of
-from stream_app.messages import Query
 from stream_app.ranking.ranker import Ranker
 from stream_app.schemas import schemas
 from tests.compiled import large

@@ -2,7 +2,7 @@ import pytest
 
 from stream_app import Recommender
 from stream_app.algorithms import ALGORITHMS
-from stream_app.messages import Query, Reason
+from stream_app.contract.messages import Query, Reason
 from tests.compiled import large
 from tests.ranking.shop import START, shop
 

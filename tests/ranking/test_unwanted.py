@@ -3,10 +3,10 @@ from random import Random
 import pytest
 
 from stream_app import Recommender
-from stream_app.changes import RATING, Changes, Opinions
+from stream_app.contract.changes import RATING, Changes, Opinions
+from stream_app.contract.messages import Query
 from stream_app.files.items import read_items
 from stream_app.files.ratings import read_ratings
-from stream_app.messages import Query
 from tests.compiled import large, usual_only
 from tests.ranking.shop import aisle_of, ids, shop
 from tests.reference import changes_of

@@ -8,14 +8,14 @@ import pytest
 
 from stream_app import Recommender, StreamAppError
 from stream_app.agents.replica import Replica
-from stream_app.bookmark import Bookmark, Partition, Step
-from stream_app.changes import ChangeBuilder
-from stream_app.dating import SECOND, now
-from stream_app.messages import FeedbackEvent, ItemEvent, RatingEvent, UserEvent
+from stream_app.contract.changes import ChangeBuilder
+from stream_app.contract.dating import SECOND, now
+from stream_app.contract.messages import FeedbackEvent, ItemEvent, RatingEvent, UserEvent
+from stream_app.contract.scale import Scale
 from stream_app.model import browsing
 from stream_app.operations.backup import export, restore
-from stream_app.outages import Outages
-from stream_app.scale import Scale
+from stream_app.recovery.bookmark import Bookmark, Partition, Step
+from stream_app.recovery.outages import Outages
 from stream_app.store.connection import Connection
 from stream_app.store.opening import ScaleSource, open_namespace
 from stream_app.store.overview import read_overview

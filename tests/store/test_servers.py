@@ -14,11 +14,11 @@ from redis import RedisError
 from stream_app import Settings, StreamAppError, Unavailable
 from stream_app.agents.presence import Presence
 from stream_app.agents.replica import Replica
+from stream_app.contract.messages import UserEvent
 from stream_app.local.ports import LOOPBACK, free_port
 from stream_app.local.redis import RedisServer
-from stream_app.messages import UserEvent
 from stream_app.operations.backup import export, restore
-from stream_app.outages import Outages
+from stream_app.recovery.outages import Outages
 from stream_app.store.connection import Connection
 from stream_app.store.overview import Progress, read_overview
 from stream_app.store.rows import store_rows

@@ -16,8 +16,8 @@ from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
 
 from stream_app import BlockingClient, Client, InvalidMessage, StreamAppError, Unavailable
 from stream_app.broker.cluster import Cluster
+from stream_app.contract.messages import Reply
 from stream_app.local.worker import environment_of
-from stream_app.messages import Reply
 from tests.broker.helpers import create_topics
 from tests.harness import no_servers
 from tests.system.outside import Outsider

@@ -4,11 +4,11 @@ import pytest
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import AdminClient
 
-from stream_app.bookmark import Partition
 from stream_app.broker.cluster import Cluster
 from stream_app.broker.fetcher import Fetcher, OffsetGone
 from stream_app.broker.publisher import Publisher
 from stream_app.broker.reading import read_spans
+from stream_app.recovery.bookmark import Partition
 
 
 @pytest.fixture

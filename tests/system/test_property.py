@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from stream_app import Client, Recommender
 from stream_app.algorithms import ALGORITHMS
 from stream_app.broker.publisher import Publisher
-from stream_app.dating import now
-from stream_app.messages import EVENT_TYPES
+from stream_app.contract.dating import now
+from stream_app.contract.messages import EVENT_TYPES
+from stream_app.contract.query import Query
 from stream_app.model.similarity import MEASURES
 from stream_app.operations.status import wait_until_learned
-from stream_app.query import Query
 from stream_app.ranking.warm_up import warm_up
 from tests.harness import new_app
 from tests.records import Producers, Record

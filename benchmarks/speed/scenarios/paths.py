@@ -19,7 +19,7 @@ from benchmarks.speed.scenarios.in_process import in_process_rate, taught
 from benchmarks.speed.system import System, run_command
 from stream_app import Client
 from stream_app.algorithms import ALGORITHMS
-from stream_app.messages import MAX_DEPTH, MAX_ITEM_IDS
+from stream_app.contract.messages import MAX_DEPTH, MAX_ITEM_IDS
 from stream_app.settings import Settings
 
 # A name, a unit, and what was measured.

@@ -15,7 +15,7 @@ import numpy as np
 from benchmarks.speed.bench import Bench
 from benchmarks.speed.figures import Figure, Findings, Spread, verify
 from benchmarks.speed.load import PATIENCE, Asker, Records, Reply, Sender
-from stream_app.messages import RatingEvent, Recommendation
+from stream_app.contract.messages import RatingEvent, Recommendation
 
 # At each rate of ratings, the seconds that the p99 of each measure may reach.
 _TARGETS = {100: {"together": 0.1}, 1_000: {"together": 1.0, "urpa": 5.0}}

@@ -10,7 +10,7 @@ items. So pages are disjoint and complete, and only deep ones read the whole cat
 import numpy as np
 from msgspec.structs import replace
 
-from stream_app.messages import Reason
+from stream_app.contract.messages import Reason
 from stream_app.plugins import Function
 from stream_app.ranking import scoring
 from stream_app.ranking.batch import Batch

@@ -12,7 +12,7 @@ list that is longer than K goes on with the next K items.
 
 import numpy as np
 
-from stream_app.messages import Reason
+from stream_app.contract.messages import Reason
 from stream_app.model.counting import is_known
 from stream_app.ranking.batch import Batch, once_per_batch
 from stream_app.ranking.concepts import Vectors, closest_categories, user_vectors

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_app.messages import Reason
+from stream_app.contract.messages import Reason
 from stream_app.model.trends import SHORT
 from stream_app.ranking.batch import Batch
 from stream_app.ranking.charts import Chart, Popularity

@@ -8,7 +8,7 @@ The list holds the items that score above the user's mean. PopCs fills the rest,
 
 import numpy as np
 
-from stream_app.messages import Reason
+from stream_app.contract.messages import Reason
 from stream_app.ranking.algorithms import popcs
 from stream_app.ranking.batch import Batch
 from stream_app.ranking.ordering import Ranked, rounded

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from stream_app.messages import Reason
+from stream_app.contract.messages import Reason
 from stream_app.ranking.batch import Batch
 from stream_app.ranking.ordering import Ranked
 from stream_app.ranking.pairs import Pairs

@@ -11,7 +11,7 @@ from math import log1p
 import numpy as np
 
 from stream_app import plugins
-from stream_app.messages import Reason
+from stream_app.contract.messages import Reason
 from stream_app.model.trends import LONG, SHORT
 from stream_app.ranking.baseline import Baseline
 from stream_app.ranking.batch import Batch

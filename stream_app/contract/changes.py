@@ -15,9 +15,8 @@ from typing import Any, Literal
 
 from msgspec import UNSET, Struct
 
-from stream_app.dating import date_of, date_of_erasure
-from stream_app.errors import InvalidMessage
-from stream_app.messages import (
+from stream_app.contract.dating import date_of, date_of_erasure
+from stream_app.contract.messages import (
     Event,
     FeedbackEvent,
     ItemEvent,
@@ -26,7 +25,8 @@ from stream_app.messages import (
     category_paths,
     id_text,
 )
-from stream_app.scale import Scale
+from stream_app.contract.scale import Scale
+from stream_app.errors import InvalidMessage
 
 # The kinds of opinion. These numbers are stored. An `undo` event is an UNDO and an UNSEEN.
 RATING, UNWANTED, LIKED, SEEN, UNDO, UNSEEN = range(6)

@@ -6,8 +6,8 @@ from typing import Any
 from msgspec.structs import fields, replace
 
 from stream_app.algorithms import ALGORITHMS
+from stream_app.contract.messages import MAX_DEPTH, Id, Ids, Paths, Query, category_paths, id_text
 from stream_app.errors import InvalidMessage
-from stream_app.messages import MAX_DEPTH, Id, Ids, Paths, Query, category_paths, id_text
 from stream_app.plugins import Algorithm
 
 

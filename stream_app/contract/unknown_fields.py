@@ -10,8 +10,8 @@ from typing import Any
 import msgspec
 from msgspec import UNSET
 
+from stream_app.contract.messages import Event, FeedbackEvent, ItemEvent, RatingEvent, UserEvent, decode
 from stream_app.errors import InvalidMessage
-from stream_app.messages import Event, FeedbackEvent, ItemEvent, RatingEvent, UserEvent, decode
 
 # Only so many names, this long, are told apart, since a producer may put ids in them.
 MOST_NAMES, LONGEST_NAME, OTHER_NAMES = 100, 64, "(others)"

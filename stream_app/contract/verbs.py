@@ -7,7 +7,15 @@ from typing import Any, Generic, TypeVar
 
 from msgspec import UNSET, UnsetType
 
-from stream_app.messages import Event, FeedbackEvent, FeedbackKind, ItemEvent, RatingEvent, UserEvent, build
+from stream_app.contract.messages import (
+    Event,
+    FeedbackEvent,
+    FeedbackKind,
+    ItemEvent,
+    RatingEvent,
+    UserEvent,
+    build,
+)
 
 Done = TypeVar("Done")
 Answer = TypeVar("Answer")

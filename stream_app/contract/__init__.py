@@ -1,0 +1,1 @@
+"""What users send and get: the wire types, their checked forms, and the rule for time."""
