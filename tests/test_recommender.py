@@ -151,6 +151,7 @@ from tests.reference import changes_of, random_event, random_query
 
 settings, random = RankingSettings(), Random(0)
 warm_up(settings, "{role}")
+{"warm_up_rows()" * (role == "learn")}
 Dispatcher.compile = None
 model = Model(settings, keeps_rows={role == "serve"})
 ranker = Ranker(model, settings)

@@ -16,6 +16,7 @@ from stream_app.broker.feed import Feed
 from stream_app.contract.dating import now
 from stream_app.model.model import Model
 from stream_app.model.similarity import MEASURES, SHARDS, Rows
+from stream_app.ranking.warm_up import warm_up_rows
 from stream_app.recovery.outages import Outages
 from stream_app.store.connection import Connection
 from stream_app.store.overview import Progress
@@ -70,6 +71,8 @@ class RowKeeper:
     async def next_slice(self) -> Slice:
         """Wait until the last one has been stored, and the next is due."""
         await self._in_hand.acquire()
+        if not self._snapshot:
+            await asyncio.wrap_future(self._thread.submit(warm_up_rows))
         if self._clean_at == self._replica.current.position:
             await self._wait_for_a_change(_LONGEST_WAIT)
         while True:

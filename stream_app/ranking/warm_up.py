@@ -19,22 +19,30 @@ def warm_up(settings: RankingSettings, role: Literal["learn", "serve"]) -> None:
     # Compiling makes millions of objects that stay, and would spend a tenth of its time looking through them.
     gc.disable()
     try:
-        _use_every_loop(role)
+        model = _small_model(RankingSettings(), role)
+        if role == "serve":
+            _make_every_list(model, RankingSettings())
     finally:
         gc.enable()
 
 
-def _use_every_loop(role: Literal["learn", "serve"]) -> None:
-    settings = RankingSettings()
+def warm_up_rows() -> None:
+    """Apart from the rest, so that a learn worker can store events meanwhile."""
+    model = _small_model(RankingSettings(), "learn")
+    for measure in MEASURES:
+        model.compute_rows(measure, 1)
+
+
+def _small_model(settings: RankingSettings, role: Literal["learn", "serve"]) -> Model:
     model = Model(settings, keeps_rows=role == "serve")
     if role == "learn":
         model.stale.own(range(SHARDS))
     facts = [Fact(item, "categories", 0, [("all",)]) for item in "ab"] + [Fact("a", "title", 0, "A")]
     model.apply(Changes(Opinions(["user"], ["a"], [0], [RATING], [settings.scale.high]), facts))
-    if role == "learn":
-        for measure in MEASURES:
-            model.compute_rows(measure, 1)
-        return
+    return model
+
+
+def _make_every_list(model: Model, settings: RankingSettings) -> None:
     for measure in MEASURES:
         model.put_rows(measure, Rows([0], [b""]))
     ranker = Ranker(model, settings)
