@@ -162,7 +162,7 @@ for turn in range(300):
         model.put_rows("urpa", Rows([turn], [bytes(16)]))
         browsing.top_categories(model.state, 3)
     else:
-        model.meet([turn])
+        model.make_room_for([turn])
         model.stale.own(range(turn % SHARDS))
         model.compute_rows(random.choice(MEASURES), 3)
 """

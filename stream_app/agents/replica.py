@@ -118,7 +118,7 @@ class Replica:
                     snapshot.model.put_rows(measure, Rows(*rows))
             else:
                 async for item_hashes in scan_row_owners(self._redis, measure):
-                    snapshot.model.meet(item_hashes)
+                    snapshot.model.make_room_for(item_hashes)
 
         # What the scan saw of later changes is consistent only once the log has been replayed past its end.
         end = await read_overview(self._redis)

@@ -52,7 +52,7 @@ class Model:
     def history(self, user_id: str, limit: int) -> list[browsing.HistoryEntry]:
         return browsing.history(self.state, user_id, limit)
 
-    def meet(self, item_hashes: Sequence[int] | np.ndarray) -> np.ndarray:
+    def make_room_for(self, item_hashes: Sequence[int] | np.ndarray) -> np.ndarray:
         """Give slots to items that only a stored row names, so that their rows are kept current too."""
         slots = self.state.items.slots_of_hashes(np.ascontiguousarray(item_hashes, np.int64))
         self.state.fit()
@@ -67,5 +67,5 @@ class Model:
     def put_rows(self, measure: str, rows: Rows) -> None:
         chosen, latest = self.measures[measure], dict(zip(rows.item_hashes, rows.packed, strict=True))
         lengths, links, neighbour_hashes = chosen.unpack(list(latest.values()))
-        links["neighbour"] = self.meet(neighbour_hashes)
-        chosen.put(self.meet(list(latest)), lengths, links)
+        links["neighbour"] = self.make_room_for(neighbour_hashes)
+        chosen.put(self.make_room_for(list(latest)), lengths, links)

@@ -34,7 +34,7 @@ def clean():
 def test_only_owned_shards_are_stale_and_gaining_one_makes_all_of_it_so(measure):
     model = Model(ModelSettings(), keeps_rows=False)
     model.apply(ratings("ann", ITEMS), 7)
-    model.meet([item_hash("known only from its stored row")])
+    model.make_room_for([item_hash("known only from its stored row")])
     assert (model.stale.count(measure), model.stale.oldest(measure)) == (0, None)
     model.stale.own(range(SHARDS))
     assert (model.stale.count(measure), model.stale.oldest(measure)) == (101, 7)

@@ -50,13 +50,13 @@ async def loaded(settings, redis):
 
 def state_of(model):
     histories = {user: {each.item_id: each for each in model.history(user, 100)} for user in USERS}
-    items = {each.item_id: each for found in browsing.scan_items(model, "") for each in found}
+    items = {each.item_id: each for found in browsing.scan_items(model.state, "") for each in found}
     return (
         model.counts(),
         model.popularity(),
         histories,
         items,
-        [browsing.interests(model, user) for user in USERS],
+        [browsing.interests(model.state, user) for user in USERS],
     )
 
 
