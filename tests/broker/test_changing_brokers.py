@@ -28,6 +28,7 @@ def move(broker):
     return broker.start()
 
 
+@pytest.mark.soak
 def test_workers_and_clients_follow_a_broker_to_its_new_address(settings, workers, tmp_path):
     def rate_and_ask(user):
         with suppress(Unavailable):

@@ -31,13 +31,19 @@ def outcome(settings, users, **options):
     with BlockingClient(settings) as client:
         lists = {
             (user, algorithm): [
-                (item.item_id, round(item.score, 5))
-                for item in client.recommend(user, algorithm=algorithm).items
+                (item.item_id, item.score) for item in client.recommend(user, algorithm=algorithm).items
             ]
             for user in users
             for algorithm in ("popcs", "urpa", "popular")
         }
     return [status[name] for name in ("users", "items", "ratings")], lists
+
+
+def assert_same(got, expected):
+    assert got[0] == expected[0]
+    for asked, items in expected[1].items():
+        # Scores are rounded to six places, on either side of which two releases may fall.
+        assert got[1][asked] == [(item, pytest.approx(score, abs=2e-6)) for item, score in items], asked
 
 
 @pytest.mark.soak
@@ -77,7 +83,7 @@ def test_an_upgrade_that_is_killed_halfway_loses_nothing(settings, workers, rele
         assert "holds format 2, and this release reads format 1. Upgrade" in worker.last_words
 
     workers.start_both(settings)
-    assert outcome(settings, users) == before
+    assert_same(outcome(settings, users), before)
     assert old[0].start(wait=False).wait(300) == 1
     assert {name for name in contents(settings) if "{" not in name} <= {
         f"{settings.namespace}:{name}" for name in ("meta", "workers")
@@ -86,7 +92,7 @@ def test_an_upgrade_that_is_killed_halfway_loses_nothing(settings, workers, rele
     copy = settings.changed(namespace=f"{settings.namespace}copy")
     run_cli("restore", tmp_path / "export", settings=copy)
     workers.start_both(copy)
-    assert outcome(copy, users) == before
+    assert_same(outcome(copy, users), before)
 
     for system in (settings, copy):
         Outsider(system).publish("ratings", ghost)

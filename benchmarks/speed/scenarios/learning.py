@@ -16,7 +16,7 @@ _FAUST_LAP = 40_000
 def ingest(bench: Bench) -> Findings:
     counted, costs = _faust_counts(bench), _ingest_costs(bench)
     yield costs[-1]
-    yield Figure("ingest", "ratings/s", rate_of(costs), "Faust counting", counted, at_least=5)
+    yield Figure("ingest", "ratings/s", rate_of(costs), "Faust counting", counted, at_least=6)
     lap = len(bench.data) // (bench.repeats + 1)
     limit = counting_rate(bench.kafka, "aiokafka", _filled_topic(bench), lap, bench.repeats)
     yield Figure("ingest", "ratings/s", rate_of(costs), "aiokafka counting", limit)
