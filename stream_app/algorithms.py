@@ -18,12 +18,13 @@ def _built_in(name: str, file: str, title: str, about: str, **options: Any) -> A
 
 
 _SERVED = [
-    _built_in("blend", "blend", "Blend", "Recent taste, concepts and trends"),
+    _built_in("blend", "blend", "Blend", "Recent taste, concepts and trends", log_odds=True),
     _built_in("popcs", "popcs", "PopCs", "Popularity and concept similarity"),
     _built_in("urpa", "urpa", "URPA", "Predicted from similar items", predicts_with="urpa"),
     _built_in("popular", "popular", "Popular", "The highest sum of ratings"),
     _built_in("trending", "trending", "Trending", "Liked most in the last day"),
-    _built_in("similar", "blend", "Similar", "Close to the seed items", from_seeds=True),
+    _built_in("similar", "blend", "Similar", "Close to the seed items", from_seeds=True, log_odds=True),
+    _built_in("bought-together", "baskets", "Bought together", "In the seed items' baskets", from_seeds=True),
 ]
 ALGORITHMS = {each.name: each for each in _SERVED}
 # No worker computes its rows, so only `Recommender` offers it.

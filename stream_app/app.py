@@ -24,7 +24,7 @@ requests = app.source("serve", lambda: app.server.next_requests(), topics=["reco
 
 @app.agent(events)
 async def learn(batches: StreamT[Checked]) -> None:
-    """Store events in Redis, with the popularity sums, exactly once."""
+    """Store events in Redis, exactly once."""
     async for batch in batches:
         # 1. Deliver the dead letters, before any bookmark passes their records.
         await app.learner.deliver_dead_letters(batch)
@@ -36,7 +36,7 @@ async def learn(batches: StreamT[Checked]) -> None:
 
 @app.agent(stale_rows)
 async def rows(slices: StreamT[Slice]) -> None:
-    """Recompute the similarity rows that events have made stale."""
+    """Recompute the similarity rows that events have made stale, and store them with the popularity sums."""
     async for due in slices:
         computed = await app.learner.rows.compute(due)
         await app.learner.rows.store(computed)

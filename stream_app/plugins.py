@@ -19,7 +19,8 @@ class Algorithm:
     """`rank(batch, counts)` gives each request's best items. `explain(batch, pairs)` gives their reasons.
 
     With `from_seeds` a request needs `seed_items`, which stand in for the user's tastes and interests.
-    `predicts_with` names the similarity rows from which it predicts ratings, if it does.
+    `predicts_with` names the similarity rows from which it predicts ratings, if it does. With `log_odds` its
+    scores are logarithms of how likely an item is to be chosen, so a boost adds to them.
     """
 
     name: str
@@ -29,6 +30,7 @@ class Algorithm:
     explain: Function | None = None
     from_seeds: bool = False
     predicts_with: str | None = None
+    log_odds: bool = False
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,15 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from stream_app.contract.changes import ChangeBuilder, Changes
-from stream_app.contract.dating import CallClock
+from stream_app.contract.changes import Changes
+from stream_app.contract.dating import SECOND, CallClock, now
 from stream_app.contract.messages import Event, Query, Recommendation, Reply, build
-from stream_app.contract.query import check_query, query_of
+from stream_app.contract.query import check_query, in_scenario, query_of
 from stream_app.contract.verbs import Verbs
 from stream_app.errors import InvalidMessage, StreamAppError
 from stream_app.model.model import Model
 from stream_app.model.similarity import MEASURES, SHARDS
+from stream_app.model.upkeep import pause_between, upkeep
 from stream_app.ranking.algorithms import blend
 from stream_app.ranking.batch import Batch
 from stream_app.ranking.overrides import with_overrides
@@ -30,7 +31,7 @@ _STEP = 512
 class Recommender(Verbs[None, Reply]):
     """The workers' own model. Every list reflects every earlier call, similarity rows included.
 
-    Threads may share one: they take turns.
+    Threads may share one: they take turns. `clock` gives Unix seconds, in place of the system's.
 
     >>> books = Recommender(scale="1..5")
     >>> books.rate("ann", "dune", 5)
@@ -40,13 +41,20 @@ class Recommender(Verbs[None, Reply]):
     ['hyperion']
     """
 
-    def __init__(self, settings: RankingSettings | None = None, **overrides: Any) -> None:
+    def __init__(
+        self,
+        settings: RankingSettings | None = None,
+        *,
+        clock: Callable[[], float] | None = None,
+        **overrides: Any,
+    ) -> None:
         self.settings = with_overrides(settings or RankingSettings(), overrides)
         self.model = Model(self.settings)
         for measure in self.model.measures.values():
             measure.stale.own(range(SHARDS))
-        self.ranker = Ranker(self.model, self.settings, in_process=True)
-        self._clock = CallClock()
+        self._now = (lambda: round(clock() * SECOND)) if clock else now
+        self.ranker = Ranker(self.model, self.settings, in_process=True, clock=self._now)
+        self._clock, self._upkeep_at = CallClock(self._now), 0.0
         self._lock = Lock()
 
     def recommend(self, user_id: str | int | None = None, **fields: Any) -> Reply:
@@ -64,10 +72,10 @@ class Recommender(Verbs[None, Reply]):
         asked = [
             fields | (dict(each) if isinstance(each, Mapping) else {"user_id": each}) for each in requests
         ]
-        queries = [query_of(build(each, Query), self.ranker.algorithms) for each in asked]
+        queries = [self._checked(build(each, Query), each) for each in asked]
         return [
             Reply("", query.user, query.algorithm, True, items)
-            for query, items in zip(queries, self.rank_many(queries), strict=True)
+            for query, items in zip(queries, self._lists(queries, exact=True), strict=True)
         ]
 
     def apply(self, changes: Changes) -> None:
@@ -80,8 +88,14 @@ class Recommender(Verbs[None, Reply]):
 
     def rank_many(self, queries: list[Query], exact: bool = True) -> list[list[Recommendation]]:
         """Raises the first error of any query."""
+        return self._lists([self._checked(each) if each.scenario else each for each in queries], exact)
 
+    def _checked(self, query: Query, written: Mapping[str, Any] | None = None) -> Query:
+        return query_of(in_scenario(query, self.settings.scenarios, written), self.ranker.algorithms)
+
+    def _lists(self, queries: list[Query], exact: bool) -> list[list[Recommendation]]:
         def rank(some: list[Query]) -> list[Outcome]:
+            self._keep_up()
             self.ranker.context.refreshes_rows = exact
             return self.ranker.rank_many(some)
 
@@ -106,6 +120,7 @@ class Recommender(Verbs[None, Reply]):
         check_query(query, self.ranker.algorithms)
 
         def read() -> tuple[list[str], dict[str, np.ndarray], str]:
+            self.model.advance(self._now())
             self.ranker.context.refreshes_rows = True
             return blend.signals_of_list(Batch(self.ranker.context, [query]))
 
@@ -113,11 +128,19 @@ class Recommender(Verbs[None, Reply]):
 
     def _send(self, event: Event) -> None:
         def learn() -> None:
-            builder = ChangeBuilder(self.settings.scale)
+            self._keep_up()
+            builder = self.model.builder()
             builder.add(event, self._clock.now())
             self.model.apply(builder.changes)
 
         self._alone(learn)
+
+    def _keep_up(self) -> None:
+        """Forget what a learn worker would."""
+        if (time := self._now()) >= self._upkeep_at:
+            self._upkeep_at = time + pause_between(self.settings) * SECOND
+            while changes := upkeep(self.model.state, time):
+                self.model.apply(changes)
 
     def _alone(self, work: Callable[[], Result]) -> Result:
         """Use the model with no other thread in it, and with Ctrl-C held back until it is whole again."""

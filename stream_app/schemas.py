@@ -11,6 +11,9 @@ from typing import Any
 import msgspec
 
 from stream_app.algorithms import ALGORITHMS
+from stream_app.contract.attributes import MAX_ELEMENTS, MAX_NAME_LENGTH, MAX_TEXT_LENGTH, RESERVED
+from stream_app.contract.building import ITEM_FIELDS
+from stream_app.contract.filters import COMPARISONS, MAX_VALUES
 from stream_app.contract.messages import EVENT_TYPES, DeadLetter, ErrorReply, Reply, Request
 from stream_app.contract.unknown_fields import SAYS_DELETED, SAYS_UNAVAILABLE, TAKES_BACK
 from stream_app.plugins import Registry
@@ -32,8 +35,31 @@ def schemas(plugins: Iterable[str] = ()) -> dict[str, dict[str, Any]]:
         made[topic]["$defs"] = definitions
 
     # Rules that the types alone cannot say.
-    made["items"]["anyOf"] = [{"required": [field]} for field in ("title", "categories", "available")]
-    made["users"]["anyOf"] = [{"required": ["interests"]}, _has("erase", const=True)]
+    made["items"]["anyOf"] = [
+        *({"required": [field]} for field in ITEM_FIELDS if field != "attributes"),
+        _has("attributes", minProperties=1),
+        _has("deleted", const=True),
+    ]
+    attributes = made["items"]["$defs"]["ItemEvent"]["properties"]["attributes"]
+    attributes["propertyNames"] = {
+        "minLength": 1,
+        "maxLength": MAX_NAME_LENGTH,
+        "not": {"enum": list(RESERVED)},
+    }
+    attributes["additionalProperties"] |= {
+        "maxLength": MAX_TEXT_LENGTH,
+        "maxItems": MAX_ELEMENTS,
+        "items": {"maxLength": MAX_TEXT_LENGTH},
+    }
+    made["interactions"]["$defs"]["InteractionEvent"]["properties"]["kind"] |= {
+        "minLength": 1,
+        "maxLength": 40,
+    }
+    made["users"]["anyOf"] = [
+        {"required": ["interests"]},
+        _has("merge_from", type=["string", "integer"]),
+        _has("erase", const=True),
+    ]
     made["feedback"]["anyOf"] = [_has("kind", const="unwanted"), {"properties": {"score": {"type": "null"}}}]
     registry = Registry(dict(ALGORITHMS))
     registry.load(plugins)
@@ -42,13 +68,47 @@ def schemas(plugins: Iterable[str] = ()) -> dict[str, dict[str, Any]]:
     )
     made["recommend-requests"] |= {
         "if": _has("algorithm", enum=[name for name, each in registry.algorithms.items() if each.from_seeds]),
-        "then": _has("seed_items", type="array", minItems=1),
+        "then": {"anyOf": [_has("seed_items", type="array", minItems=1), _has("scenario", type="string")]},
     }
+    _describe_filters(made["recommend-requests"]["$defs"])
     for topic, message in EVENT_TYPES.items():
-        field, taken_back = TAKES_BACK[message]
-        made[topic]["allOf"] = [{"anyOf": [_has(field, const=taken_back), _never(SAYS_DELETED)]}]
-    made["items"]["allOf"].append({"anyOf": [{"required": ["available"]}, _never(SAYS_UNAVAILABLE)]})
+        excuses = [_has(field, const=value) for field, value in TAKES_BACK[message].items()]
+        made[topic]["allOf"] = [{"anyOf": [*excuses, _never(SAYS_DELETED)]}]
+    excuses = [{"required": ["available"]}, _has("deleted", const=True)]
+    made["items"]["allOf"].append({"anyOf": [*excuses, _never(SAYS_UNAVAILABLE)]})
     return made
+
+
+def _describe_filters(definitions: dict[str, Any]) -> None:
+    one, a_filter = {"type": ["string", "number", "boolean"]}, {"$ref": "#/$defs/Filter"}
+    several = {"type": "array", "items": one, "maxItems": MAX_VALUES}
+    tests = {"eq": one, "ne": one, "in": several, "not_in": several, "exists": {"type": "boolean"}}
+
+    def rule(compared: list[str]) -> dict[str, Any]:
+        operators = tests | {name: {"type": compared} for name in COMPARISONS}
+        return {
+            "anyOf": [
+                one,
+                several,
+                {
+                    "type": "object",
+                    "properties": operators,
+                    "minProperties": 1,
+                    "additionalProperties": False,
+                },
+            ]
+        }
+
+    definitions["Filter"] = {
+        "type": "object",
+        "properties": {
+            "any": {"type": "array", "items": a_filter},
+            "published_at": rule(["number", "string"]),
+        },
+        "additionalProperties": rule(["number"]),
+    }
+    definitions["Request"]["properties"]["filter"] = {"anyOf": [a_filter, {"type": "null"}], "default": None}
+    definitions["Boost"]["properties"]["filter"] = a_filter
 
 
 def _has(field: str, **rules: Any) -> dict[str, Any]:

@@ -41,7 +41,7 @@ class Settings(RankingSettings):
     kafka_token_provider: str | Callable[[], Any] | None = None
     """A function that returns a token, or its name as module:function; setting it turns OAUTHBEARER on."""
     partitions: int = Field(default=4, ge=1, le=256)
-    """Partitions of the ratings and request topics when they are created: the most workers of each kind."""
+    """Partitions of the ratings, interactions and request topics when created: the most workers of a kind."""
     replication: int = Field(default=-1, ge=-1)
     """Replicas of a topic when it is created; -1 takes the broker's default."""
     retention_days: float = Field(default=7, gt=0)

@@ -13,7 +13,8 @@ import pytest
 from hypothesis import strategies as st
 
 from stream_app.algorithms import ALGORITHMS
-from stream_app.contract.changes import ChangeBuilder, user_hash
+from stream_app.contract.building import ChangeBuilder
+from stream_app.contract.changes import user_hash
 from stream_app.contract.dating import SECOND
 from stream_app.contract.messages import (
     FeedbackEvent,
@@ -222,7 +223,7 @@ class _Viewer:
         self.scores = [each for each in seeds + own if each.role in SCORES][:window]
         self.marks = [each for each in own if each.role == "unwanted"][:window]
         self.interests = {*(query.interests or ()), *state.paths("interests", user)}
-        if query.algorithm == "similar":
+        if query.algorithm in ("similar", "bought-together"):
             self.tastes, self.interests = seeds[:window], set()
         self.mean = state.mean(user)
         self.vectors = {item: concepts(state.paths("categories", item)) for item in state.known}
@@ -432,9 +433,9 @@ class _Viewer:
             signals |= priors[item] if self.query.algorithm == "blend" else {}
             scores[item] = sum(getattr(weights, name) * value for name, value in signals.items())
             scores[item] -= self.settings.unwanted.blend_factor * self.penalty(item)
-        return self.entries(scores, self.query.algorithm)
+        return self.entries(scores, "blend" if self.query.algorithm == "blend" else "similar")
 
-    similar = blend
+    similar = bought_together = blend
 
 
 def changes_of(events, scale):
@@ -471,7 +472,7 @@ def assert_same_list(got, reference, query):
     expected, by_id = whole[query.offset : query.offset + query.n], {each.item_id: each for each in whole}
     got_ids, context = [each.item_id for each in got], f"{query}\ngot {got}\nexpected {expected}"
     # The blend adds in single precision, which may swap two items whose scores are all but equal.
-    if query.algorithm not in ("blend", "similar"):
+    if query.algorithm not in ("blend", "similar", "bought-together"):
         assert got_ids == [each.item_id for each in expected], context
     assert len(set(got_ids)) == len(got_ids) and set(got_ids) <= set(by_id), context
     assert [each.score for each in got] == pytest.approx([each.score for each in expected], abs=2e-5), context
@@ -536,7 +537,7 @@ def random_query(random, algorithms=ALGORITHMS, users=USERS, items=ITEMS):
         algorithm=algorithm,
         n=random.choice([1, 2, 3, 10, 20]),
         offset=random.choice([0, 0, 0, 1, 3]),
-        seed_items=some(items, 4) or [random.choice(items)] * (algorithm == "similar"),
+        seed_items=some(items, 4) or [random.choice(items)] * (algorithm in ("similar", "bought-together")),
         interests=category_paths(some(paths, 2), "interests"),
         categories=category_paths(some(paths, 2), "categories"),
         exclude=some(items, 3),

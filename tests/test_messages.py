@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stream_app.contract.changes import ChangeBuilder
+from stream_app.contract.building import ChangeBuilder
 from stream_app.contract.dating import now
 from stream_app.contract.messages import EVENT_TYPES, RatingEvent, Request, build, category_paths, decode
 from stream_app.contract.query import query_of

@@ -1,4 +1,4 @@
-"""The learn worker: events in from Kafka; ratings, sums and rows out to Redis."""
+"""The learn worker: events in from Kafka; facts, sums and rows out to Redis."""
 
 import asyncio
 from collections import Counter
@@ -7,13 +7,15 @@ from functools import partial
 from typing import NamedTuple
 
 from stream_app.agents.row_keeper import RowKeeper
+from stream_app.agents.sweeper import Sweeper
 from stream_app.agents.worker import Job, Worker
 from stream_app.broker.dead_letters import dead_letter
 from stream_app.broker.feed import Batch, Feed
 from stream_app.broker.fetcher import Fetched
 from stream_app.broker.publisher import Record
-from stream_app.contract.changes import ChangeBuilder
+from stream_app.contract.building import ChangeBuilder
 from stream_app.contract.dating import MILLISECOND, MOST_AHEAD, now, rfc3339
+from stream_app.contract.messages import Event, read_tombstone
 from stream_app.contract.unknown_fields import EventDecoder
 from stream_app.errors import InvalidMessage
 from stream_app.recovery.bookmark import Bookmark, Partition, Step
@@ -43,6 +45,14 @@ class LearnWorker(Worker):
         self.rows = RowKeeper(self.replica, self.redis, self.outages, self.cluster, self.feed)
         self._in_backlog = False
         self._decoders = {topic: EventDecoder(kind) for topic, kind in self.topics.event_types.items()}
+
+    def jobs(self) -> list[Job]:
+        duty = Partition(self.topics.users, 0)
+        return [
+            Sweeper(
+                self.replica, self.redis, self.outages, self.cluster, lambda: duty in self.feed.partitions
+            ).run
+        ]
 
     def on_load(self) -> None:
         # Redis may have been put back, and its bookmarks with it.
@@ -89,12 +99,15 @@ class LearnWorker(Worker):
             await asyncio.sleep(0.05)
 
     def _check(self, batch: Batch) -> Checked:
-        built, letters = ChangeBuilder(self.replica.current.settings.scale), []
+        built, letters = self.replica.current.model.builder(self.settings.kinds), []
         unknown_fields: Counter[str] = Counter()
         read_at = now()
         for record in batch.records:
             try:
-                event = self._decoders[record.topic].decode(record.value, unknown_fields)
+                if record.key and record.topic == self.topics.items:
+                    event: Event = read_tombstone(record.key)
+                else:
+                    event = self._decoders[record.topic].decode(record.value, unknown_fields)
                 sent = _time_sent(record, read_at)
                 # Records of one millisecond must fall in one order, whichever partition is read first.
                 built.add(event, sent, sent + record.partition % MILLISECOND)

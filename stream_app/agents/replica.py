@@ -7,7 +7,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import NoReturn
 
-from stream_app.contract.changes import Changes, Fact, Opinions
+from msgspec.structs import replace
+
+from stream_app.contract.changes import USER_FIELDS, Changes, Fact, Opinions
 from stream_app.model.model import Model
 from stream_app.model.similarity import MEASURES, Rows
 from stream_app.recovery.bookmark import Bookmark, Partition
@@ -18,7 +20,7 @@ from stream_app.store.connection import Connection
 from stream_app.store.log import Follower, LogBroken
 from stream_app.store.opening import ScaleSource, open_namespace
 from stream_app.store.overview import read_overview
-from stream_app.store.rows import read_rows, scan_row_owners, scan_rows
+from stream_app.store.rows import read_rows, scan_popular, scan_row_owners, scan_rows
 from stream_app.store.snapshot import read_ahead, scan_changes
 
 log = logging.getLogger(__name__)
@@ -120,6 +122,10 @@ class Replica:
                 async for item_hashes in scan_row_owners(self._redis, measure):
                     snapshot.model.make_room_for(item_hashes)
 
+        if not self._keeps_rows:
+            async for item_ids in scan_popular(self._redis):
+                snapshot.model.add_items(item_ids)
+
         # What the scan saw of later changes is consistent only once the log has been replayed past its end.
         end = await read_overview(self._redis)
         if end.head < start.head:
@@ -166,11 +172,16 @@ class Replica:
 
 
 async def _apply_in_parts(model: Model, changes: Changes, position: int) -> None:
-    facts = changes.facts
-    if len(changes.opinions.times) >= _MANY_OPINIONS or len(facts) >= _MANY_FACTS:
+    facts = [fact for fact in changes.facts if fact.field not in USER_FIELDS]
+    if (
+        len(changes.opinions.times) + sum(map(len, changes.interactions.values())) >= _MANY_OPINIONS
+        or len(facts) >= _MANY_FACTS
+    ):
         await asyncio.sleep(_STAND_BACK)
+    # Redis takes merges before the rest, and so must the model.
+    of_users = [fact for fact in changes.facts if fact.field in USER_FIELDS]
     end = _end_of_part(facts, 0)
-    model.apply(Changes(changes.opinions, facts[:end], changes.erasures), position)
+    model.apply(replace(changes, facts=of_users + facts[:end]), position)
     while end < len(facts):
         await asyncio.sleep(_STAND_BACK)
         start, end = end, _end_of_part(facts, end)

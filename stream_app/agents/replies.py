@@ -11,7 +11,7 @@ import msgspec
 
 from stream_app.broker.cluster import Cluster
 from stream_app.broker.publisher import Publisher, Record
-from stream_app.contract.messages import MAX_MESSAGE_BYTES, ErrorReply, Problem, Reply
+from stream_app.contract.messages import MAX_MESSAGE_BYTES, ErrorReply, Problem, Reason, Recommendation, Reply
 from stream_app.errors import StreamAppError
 from stream_app.recovery.outages import Outages
 
@@ -35,8 +35,10 @@ def encode_reply(reply: Reply | ErrorReply) -> bytes:
         return value
     # One enormous title must not cost every user their list.
     for item in reply.items:
-        if item.title and len(item.title) > _SHORT_TITLE:
-            item.title = item.title[:_SHORT_TITLE] + "…"
+        titled: list[Recommendation | Reason] = [item, *(item.because or ())]
+        for each in titled:
+            if each.title and len(each.title) > _SHORT_TITLE:
+                each.title = each.title[:_SHORT_TITLE] + "…"
     if len(value := _encode(reply)) <= MAX_MESSAGE_BYTES:
         return value
     problem = Problem("reply_too_large", "the reply would pass the limit of 1 MB; ask for fewer items")

@@ -15,7 +15,7 @@ from stream_app.broker.cluster import Cluster
 from stream_app.broker.feed import Feed
 from stream_app.contract.dating import now
 from stream_app.model.model import Model
-from stream_app.model.similarity import MEASURES, SHARDS, Rows
+from stream_app.model.similarity import MEASURES, SHARDS, Rows, Standing
 from stream_app.ranking.warm_up import warm_up_rows
 from stream_app.recovery.outages import Outages
 from stream_app.store.connection import Connection
@@ -35,6 +35,7 @@ class Slice(NamedTuple):
 class Computed(NamedTuple):
     measure: str
     rows: PackedRows
+    standings: list[Standing]
     progress: Progress
     started: float = 0
     # Processor time, or None if there was nothing to compute.
@@ -77,6 +78,7 @@ class RowKeeper:
             await self._wait_for_a_change(_LONGEST_WAIT)
         while True:
             snapshot = self._claim_shards()
+            snapshot.model.advance(now())
             if not (stale := [measure for measure in MEASURES if snapshot.model.stale.count(measure)]):
                 self._clean_at = snapshot.position
                 return Slice(snapshot, None)
@@ -89,17 +91,16 @@ class RowKeeper:
     async def compute(self, due: Slice) -> Computed:
         snapshot, measure, started = *due, time.monotonic()
         if not measure:
-            return Computed(MEASURES[0], ([], []), self._progress(snapshot))
+            return Computed(MEASURES[0], ([], []), [], self._progress(snapshot))
         async with snapshot.in_use:
             job = self._thread.submit(_timed_rows, snapshot.model, measure, self.pace.rows_per_slice[measure])
             rows, spent = await asyncio.wrap_future(job)
-            return Computed(
-                measure, (rows.item_hashes, rows.packed), self._progress(snapshot), started, spent
-            )
+            standings = snapshot.model.standing_of(rows.item_hashes)
+            return Computed(measure, rows, standings, self._progress(snapshot), started, spent)
 
     async def store(self, computed: Computed) -> None:
-        measure, rows, progress, started, spent = computed
-        await self._outages.retry(partial(store_rows, self._redis, measure, rows, progress))
+        measure, rows, standings, progress, started, spent = computed
+        await self._outages.retry(partial(store_rows, self._redis, measure, rows, standings, progress))
         if spent is not None:
             self.pace.note_slice(measure, started, spent, len(rows[0]), progress.items)
         self._in_hand.release()
@@ -132,6 +133,9 @@ class RowKeeper:
             clean_at, stale_since = 0, self._claim_time
         else:
             clean_at, stale_since = oldest - 1, oldest
+        if snapshot.model.state.visitors.owed:
+            # An erasure is not done while Redis holds what a merge gave to the erased user.
+            clean_at = 0
         stale_rows = sum(map(stale.count, MEASURES))
         return Progress(
             position,
@@ -141,4 +145,5 @@ class RowKeeper:
             self._partition_count,
             self._partitions,
             *snapshot.model.counts(),
+            snapshot.model.interaction_count(),
         )

@@ -19,7 +19,10 @@ from stream_app.broker.fetcher import Fetched
 from stream_app.broker.in_order import Written, publish_in_order
 from stream_app.broker.outbox import Outbox
 from stream_app.broker.publisher import Record, key_of
-from stream_app.contract.messages import DeadLetter, ErrorReply, Problem, Reply, Request, decode, id_text
+from stream_app.contract.building import ChangeBuilder
+from stream_app.contract.kinds import strengths_of
+from stream_app.contract.messages import DeadLetter, ErrorReply, Problem, Reply, Request, id_text
+from stream_app.contract.query import Scenarios, read_request
 from stream_app.contract.scale import Scale
 from stream_app.errors import InvalidMessage, Unavailable
 from stream_app.model.model import Model
@@ -107,7 +110,7 @@ class ServeWorker(Worker):
         requests, refused, letters = [], [], []
         for record in records:
             try:
-                request, problem = _request_in(record, broker_time)
+                request, problem = _request_in(record, broker_time, self.settings.scenarios)
                 id_text(request.request_id, "request_id")
             except InvalidMessage as error:
                 letters.append(dead_letter(record, error))
@@ -149,8 +152,15 @@ class ServeWorker(Worker):
         return self._answerer.ranker.algorithms
 
     @property
+    def scenarios(self) -> Scenarios:
+        return self.settings.scenarios
+
+    @property
     def scale(self) -> Scale:
         return self.replica.current.settings.scale
+
+    def checker(self) -> ChangeBuilder:
+        return ChangeBuilder(self.scale, strengths_of(self.model.state.settings.kinds | self.settings.kinds))
 
     async def recommend(self, request: Request) -> Reply | ErrorReply:
         started = time.monotonic()
@@ -173,9 +183,11 @@ class ServeWorker(Worker):
         return sum((await self.cluster.end_offsets(self.topics.inputs)).values())
 
 
-def _request_in(record: Fetched, broker_time: float) -> tuple[Request | Envelope, Problem | None]:
+def _request_in(
+    record: Fetched, broker_time: float, scenarios: Scenarios
+) -> tuple[Request | Envelope, Problem | None]:
     try:
-        request = decode(record.value, _requests)
+        request = read_request(record.value, _requests, scenarios)
     except InvalidMessage as error:
         return _envelope(record.value, error), Problem("invalid_request", str(error))
     # A sender's clock says nothing about how long its request has waited.

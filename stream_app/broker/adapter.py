@@ -94,6 +94,8 @@ class Fetched(Struct, gc=False):
     value: bytes | None
     # Otherwise the sender's clock gave the timestamp.
     dated_by_broker: bool = False
+    # Read only where there is no value.
+    key: bytes | None = None
 
 
 class Unread(PartitionRecords):
@@ -104,8 +106,9 @@ class Unread(PartitionRecords):
 
     def _consumer_record(self, partition: Partition, record: Any) -> Fetched:
         # aiokafka's own record type takes longer to make than the rest of the walk.
-        by_broker = record.timestamp_type == _LOG_APPEND_TIME
-        return Fetched(partition[0], partition[1], record.offset, record.timestamp, record.value, by_broker)
+        by_broker, value = record.timestamp_type == _LOG_APPEND_TIME, record.value
+        key = record.key if value is None else None
+        return Fetched(partition[0], partition[1], record.offset, record.timestamp, value, by_broker, key)
 
     def _contains_abort_marker(self, batch: Any) -> bool:
         # Compaction removes an old marker, and may leave its batch.

@@ -22,9 +22,7 @@ TIMESTAMP_TYPE, BROKER_TIME = "message.timestamp.type", "LogAppendTime"
 async def create_topics(client: KafkaClient, settings: Settings, names: list[str]) -> None:
     """A setting that the broker refuses is left out, and `topic_checks` then says what that means."""
     topics = Topics(settings.namespace)
-    missing = {
-        name: settings.partitions if name in (topics.ratings, topics.requests) else 1 for name in names
-    }
+    missing = {name: settings.partitions if name in topics.busy else 1 for name in names}
     retention_ms = round(settings.retention_days * DAY_MS)
     retention = {"retention.ms": str(retention_ms)}
     # Kafka deletes only whole segments, and its own could keep an erased user's records a week longer.

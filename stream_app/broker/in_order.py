@@ -1,7 +1,7 @@
 """Publishing many events at once, so that they count as sent one after another.
 
 Records that travel together get one date from the broker. An erasure would then take what its user sends
-next, and a user's ratings would have no order.
+next, and a user's history would have no order.
 """
 
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,14 @@ from collections.abc import Iterator, Sequence
 from stream_app.broker.clock import next_tick
 from stream_app.broker.publisher import Publisher, key_of
 from stream_app.contract.dating import MILLISECOND
-from stream_app.contract.messages import MAX_MESSAGE_BYTES, Event, FeedbackEvent, RatingEvent, UserEvent
+from stream_app.contract.messages import (
+    MAX_MESSAGE_BYTES,
+    Event,
+    FeedbackEvent,
+    InteractionEvent,
+    RatingEvent,
+    UserEvent,
+)
 
 # An event, and its JSON.
 Written = tuple[Event, bytes]
@@ -47,8 +54,8 @@ def _groups(events: Sequence[Written]) -> Iterator[Sequence[Written]]:
 
 
 def _needs_date(event: Event, value: bytes) -> bool:
-    is_opinion = isinstance(event, RatingEvent | FeedbackEvent)
-    return is_opinion and event.timestamp is None and len(value) <= _LONGEST_DATED
+    is_in_history = isinstance(event, RatingEvent | FeedbackEvent | InteractionEvent)
+    return is_in_history and event.timestamp is None and len(value) <= _LONGEST_DATED
 
 
 def _dated(value: bytes, date: int) -> bytes:

@@ -22,9 +22,9 @@ class Outbox:
         self._sent: dict[str, _Queue] = {}
         self._senders: dict[str, asyncio.Task[None]] = {}
         self._closed = False
-        # The keys of the ratings that were acknowledged last, and when.
-        self._raters: set[bytes | None] = set()
-        self._rated_at = 0.0
+        # The users whose ratings or interactions were acknowledged last, and when.
+        self._users: set[bytes | None] = set()
+        self._acknowledged_at = 0.0
 
     def send(self, topic: str, record: Record) -> asyncio.Future[None]:
         """Done when `Publisher.publish` would return."""
@@ -59,19 +59,19 @@ class Outbox:
         del self._senders[topic], self._sent[topic]
 
     async def _deliver(self, topic: str, records: list[Record]) -> None:
-        """A user's ratings get a millisecond each, if they are sent one after another, and so an order."""
-        if topic != self.publisher.topics.ratings:
+        """A user's events get a millisecond each, if they are sent one after another, and so an order."""
+        if topic not in (self.publisher.topics.ratings, self.publisher.topics.interactions):
             await self.publisher.deliver_by_key(topic, records)
             return
-        raters = {key for key, _ in records}
-        if time.monotonic() - self._rated_at > TICK:
-            self._raters.clear()
-        elif not raters.isdisjoint(self._raters):
+        users = {key for key, _ in records}
+        if time.monotonic() - self._acknowledged_at > TICK:
+            self._users.clear()
+        elif not users.isdisjoint(self._users):
             await next_tick()
-            self._raters.clear()
+            self._users.clear()
         await self.publisher.deliver_by_key(topic, records)
-        self._raters |= raters
-        self._rated_at = time.monotonic()
+        self._users |= users
+        self._acknowledged_at = time.monotonic()
 
 
 def _settle_after(queue: _Queue, _: asyncio.Future[None]) -> None:

@@ -70,7 +70,7 @@ def erase(user: User, as_json: AsJson = False, config: Config = None) -> None:
 def _publish(event: "Event", done: str, as_json: bool, config: Path | None, *, on_scale: bool) -> None:
     """Check the event as a worker will, so that a mistake is an error here and not a dead letter there."""
     from stream_app.broker.publisher import Publisher
-    from stream_app.contract.changes import ChangeBuilder
+    from stream_app.contract.building import ChangeBuilder
     from stream_app.contract.dating import now
 
     settings = load_settings(config)

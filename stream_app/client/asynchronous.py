@@ -10,7 +10,7 @@ import msgspec
 from stream_app.broker.outbox import Outbox
 from stream_app.broker.publisher import Publisher
 from stream_app.client.inbox import Inbox
-from stream_app.contract.changes import ChangeBuilder
+from stream_app.contract.building import ChangeBuilder
 from stream_app.contract.dating import now
 from stream_app.contract.messages import Event, Reply, Request, build, check_size
 from stream_app.contract.query import query_of
@@ -95,9 +95,10 @@ class Client(Verbs[Awaitable[None], Awaitable[Reply]]):
         request.timeout_ms, request.reply_to = 1000 * self._timeout, self._reply_to
         with inbox.expecting() as (request.request_id, reply):
             key = (query.user or str(request.request_id)).encode()
-            await outbox.send(
-                outbox.publisher.topics.requests, (key, check_size(msgspec.json.encode(request)))
-            )
+            # A default is left out of the JSON, unless it is there to override a scenario's.
+            named = {name: getattr(request, name) for name in fields} if request.scenario else {}
+            value = msgspec.json.encode(msgspec.to_builtins(request) | named if named else request)
+            await outbox.send(outbox.publisher.topics.requests, (key, check_size(value)))
             try:
                 return await asyncio.wait_for(reply, self._timeout)
             except TimeoutError:

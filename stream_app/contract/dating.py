@@ -11,6 +11,7 @@
 
 import re
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
@@ -32,13 +33,15 @@ COMPACT_DATE = re.compile(r"((?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d)(\d{6})?", re
 
 def date_of(timestamp: float | str | None, sent: int) -> int:
     """Rule 2, for all but erasures."""
-    if timestamp is None:
-        return sent
-    stated = microseconds(timestamp)
+    return sent if timestamp is None else date_of_stated(microseconds(timestamp), sent, timestamp)
+
+
+def date_of_stated(stated: int, sent: int, timestamp: float | str) -> int:
+    """The same, for a timestamp that has been read as `stated`."""
     if 0 <= stated < sent - SECOND - _DELIVERY:
         return stated
     check_range(stated, sent, timestamp)
-    if stated > _end_of_tick(sent):
+    if stated > end_of_tick(sent):
         return sent
     return stated if stated % SECOND else min(sent, stated + SECOND - 1)
 
@@ -47,12 +50,13 @@ def date_of_erasure(timestamp: float | str | None, sent: int) -> int:
     """The end of the broker's millisecond, unless a finer clock that agrees says where in it."""
     with suppress(InvalidMessage):  # Not even a timestamp that cannot be read stops an erasure.
         stated = microseconds(timestamp or 0)
-        if stated % MILLISECOND and sent - _AGREEMENT <= stated <= _end_of_tick(sent):
+        if stated % MILLISECOND and sent - _AGREEMENT <= stated <= end_of_tick(sent):
             return max(stated, sent)
-    return _end_of_tick(sent)
+    return end_of_tick(sent)
 
 
-def _end_of_tick(sent: int) -> int:
+def end_of_tick(sent: int) -> int:
+    """The last microsecond that a time from a clock with whole milliseconds may stand for."""
     return sent if sent % MILLISECOND else sent + MILLISECOND - 1
 
 
@@ -114,10 +118,10 @@ def now() -> int:
 class CallClock:
     """Stands in for the broker's clock. No two calls tie: it never repeats, nor gives a whole millisecond."""
 
-    def __init__(self) -> None:
-        self._last = 0
+    def __init__(self, read: Callable[[], int] = now) -> None:
+        self._read, self._last = read, 0
 
     def now(self) -> int:
-        self._last = max(now(), self._last + 1)
+        self._last = max(self._read(), self._last + 1)
         self._last += self._last % MILLISECOND == 0
         return self._last

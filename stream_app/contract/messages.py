@@ -1,12 +1,16 @@
 """The JSON that travels on each topic, its limits, and how it is read."""
 
 from collections.abc import Sequence
+from secrets import token_hex
 from typing import Annotated, Any, Literal, TypeVar
 from unicodedata import normalize
 
 import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec.structs import astuple
 
+from stream_app.contract.attributes import MAX_ATTRIBUTES, Value
+from stream_app.contract.kinds import BUILT_IN
 from stream_app.errors import InvalidMessage
 
 MAX_MESSAGE_BYTES = 1_000_000
@@ -15,6 +19,7 @@ MAX_PATHS = 200
 MAX_LEVELS = 16
 MAX_DEPTH = 1_000
 MAX_ITEM_IDS = 10_000
+MAX_RULES = 20
 
 # JSON Schema counts characters, not bytes. These match text with too many of those that take 2, 3 or 4.
 _TOO_MANY_BYTES = "|".join(
@@ -41,6 +46,10 @@ Timestamp = Annotated[
         description="RFC 3339 text, or Unix time in any unit. Absent, when Kafka took the record.",
         extra_json_schema={"minimum": 0, "pattern": r"^\d"},
     ),
+]
+Moment = Annotated[
+    int | float | str | None,
+    Meta(description="RFC 3339 text, or Unix time in any unit.", extra_json_schema={"pattern": r"^-?\d"}),
 ]
 _PathText = Annotated[
     str, Meta(extra_json_schema={"pattern": f"^{_LEVEL}(>{_LEVEL}){{0,{MAX_LEVELS - 1}}}$"})
@@ -78,34 +87,61 @@ class FeedbackEvent(Struct, omit_defaults=True, gc=False):
     timestamp: Timestamp = None
 
 
+class InteractionEvent(Struct, omit_defaults=True, gc=False):
+    """Something that a user did with an item, without rating it."""
+
+    user_id: Id
+    item_id: Id
+    kind: Annotated[str, Meta(description=f"{', '.join(BUILT_IN)}, or one from the settings table [kinds].")]
+    timestamp: Timestamp = None
+    list_id: Annotated[str, Meta(max_length=MAX_ID_BYTES)] | None = None
+
+
 class ItemEvent(Struct, omit_defaults=True):
-    """An item's description. A field that is absent keeps its value."""
+    """An item's description, or its deletion. A field or an attribute that is absent keeps its value."""
 
     item_id: Id
     title: str | UnsetType | None = UNSET
     categories: Paths | UnsetType | None = UNSET
     available: bool | UnsetType = UNSET
     timestamp: Timestamp = None
+    attributes: Annotated[dict[str, Value | None], Meta(max_length=MAX_ATTRIBUTES)] | UnsetType = UNSET
+    group: Id | UnsetType | None = UNSET
+    published_at: Moment | UnsetType = UNSET
+    expires_at: Moment | UnsetType = UNSET
+    deleted: bool = False
 
 
 class UserEvent(Struct, omit_defaults=True):
-    """A user's stated interests, or the erasure of all that is held about them."""
+    """A user's stated interests, a visitor who turned out to be them, or the erasure of all that is held."""
 
     user_id: Id
     interests: Paths | UnsetType | None = UNSET
     erase: bool = False
     timestamp: Timestamp = None
+    merge_from: Id | None = None
 
 
-Event = RatingEvent | FeedbackEvent | ItemEvent | UserEvent
+Event = RatingEvent | FeedbackEvent | InteractionEvent | ItemEvent | UserEvent
 
 # The input topics, without the namespace.
 EVENT_TYPES: dict[str, type[Event]] = {
     "ratings": RatingEvent,
     "feedback": FeedbackEvent,
+    "interactions": InteractionEvent,
     "items": ItemEvent,
     "users": UserEvent,
 }
+
+
+class Boost(Struct, forbid_unknown_fields=True):
+    """As if the items that pass the filter were `by` times as likely to be chosen."""
+
+    filter: dict[str, Any]
+    by: Annotated[float, Meta(ge=1e-6, le=1e6)]
+
+
+Share = Annotated[float, Meta(ge=0, le=1)]
 
 
 class Query(Struct, omit_defaults=True, forbid_unknown_fields=True):
@@ -121,6 +157,14 @@ class Query(Struct, omit_defaults=True, forbid_unknown_fields=True):
     exclude: Ids | None = None
     candidates: Ids | None = None
     explain: bool = False
+    repeats: Literal["never", "allow", "only"] = "never"
+    filter: dict[str, Any] | None = None
+    boost: Annotated[list[Boost], Meta(max_length=MAX_RULES)] | None = None
+    max_per: Annotated[dict[str, Annotated[int, Meta(ge=1)]], Meta(max_length=MAX_RULES)] | None = None
+    novelty: Share = 0
+    explore: Share = 0
+    fields: Annotated[list[str], Meta(max_length=MAX_ATTRIBUTES)] | None = None
+    scenario: str | None = None
 
     @property
     def user(self) -> str | None:
@@ -137,11 +181,15 @@ class Request(Query, kw_only=True):
 
 
 class Reason(Struct, omit_defaults=True, gc=False):
-    """One of the things that contributed most to an item's score."""
+    """One of the things that contributed most to an item's score. `title` is that of `item_id`."""
 
-    kind: Literal["rated", "liked", "seed", "category", "interest", "trending", "popular"]
+    kind: Literal[
+        "rated", "liked", "interacted", "again", "seed", "category", "interest", "trending", "popular", "new"
+    ]
     item_id: str | None = None
     category: str | None = None
+    title: str | None = None
+    interaction: str | None = None
 
 
 class Recommendation(Struct, omit_defaults=True, gc=False):
@@ -153,9 +201,10 @@ class Recommendation(Struct, omit_defaults=True, gc=False):
     title: str | None = None
     predicted_rating: float | None = None
     because: list[Reason] | None = None
+    attributes: dict[str, Value] | None = None
 
 
-class Reply(Struct, gc=False):
+class Reply(Struct, gc=False, eq=False):
     """A list. `fresh` promises that it reflects every event acknowledged before the request was sent."""
 
     request_id: str | int
@@ -163,6 +212,11 @@ class Reply(Struct, gc=False):
     algorithm: str
     fresh: bool
     items: list[Recommendation]
+    list_id: str = msgspec.field(default_factory=lambda: token_hex(8))
+
+    def __eq__(self, other: object) -> bool:
+        """Equal lists are equal replies, though each has an id of its own."""
+        return isinstance(other, Reply) and astuple(self)[:-1] == astuple(other)[:-1]
 
 
 class Problem(Struct):
@@ -203,12 +257,22 @@ def decode(value: bytes | None, decoder: msgspec.json.Decoder[Message]) -> Messa
         raise InvalidMessage("the JSON is nested too deeply") from None
 
 
+def read_tombstone(key: bytes) -> ItemEvent:
+    """On the items topic, a record with a key and no value deletes that item."""
+    try:
+        return ItemEvent(key.decode(), deleted=True)
+    except UnicodeDecodeError:
+        raise InvalidMessage("a tombstone's key must be the item's id, as UTF-8 text") from None
+
+
 def build(fields: Any, message_type: type[Message]) -> Message:
     """Make a message from Python values, held to the same types as JSON is."""
     try:
         return msgspec.convert(msgspec.to_builtins(fields, enc_hook=_from_numpy), message_type)
     except (msgspec.ValidationError, TypeError, UnicodeEncodeError) as error:
         raise InvalidMessage(str(error)[:300]) from None
+    except RecursionError:
+        raise InvalidMessage("the message is nested too deeply") from None
 
 
 def _from_numpy(value: Any) -> Any:

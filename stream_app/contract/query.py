@@ -1,14 +1,52 @@
 """Checking a request, and bringing it into the one form that ranking reads."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
+import msgspec
 from msgspec.structs import fields, replace
 
 from stream_app.algorithms import ALGORITHMS
-from stream_app.contract.messages import MAX_DEPTH, Id, Ids, Paths, Query, category_paths, id_text
+from stream_app.contract.filters import read_filter
+from stream_app.contract.messages import (
+    MAX_DEPTH,
+    Id,
+    Ids,
+    Paths,
+    Query,
+    build,
+    category_paths,
+    decode,
+    id_text,
+)
 from stream_app.errors import InvalidMessage
 from stream_app.plugins import Algorithm
+
+Asked = TypeVar("Asked", bound=Query)
+Scenarios = Mapping[str, Mapping[str, Any]]
+_any_fields = msgspec.json.Decoder(dict[str, Any])
+
+
+def in_scenario(request: Asked, scenarios: Scenarios, written: Mapping[str, Any] | None = None) -> Asked:
+    """The request, with its scenario's defaults for the fields that it leaves out.
+
+    `written` are its fields as they were sent. Without them, a field at its default counts as left out.
+    """
+    if request.scenario is None:
+        return request
+    if request.scenario not in scenarios:
+        known = f"it has {', '.join(scenarios)}" if scenarios else "it has none"
+        raise InvalidMessage(f"the settings have no table [scenarios.{request.scenario:.50}]; {known}")
+    written = msgspec.to_builtins(request) if written is None else written
+    return build({**scenarios[request.scenario], **written}, type(request))
+
+
+def read_request(value: bytes | None, decoder: msgspec.json.Decoder[Asked], scenarios: Scenarios) -> Asked:
+    """A request's JSON, in its scenario."""
+    request = decode(value, decoder)
+    return (
+        request if request.scenario is None else in_scenario(request, scenarios, decode(value, _any_fields))
+    )
 
 
 def _ids(ids: Sequence[str | int], field: str) -> list[str]:
@@ -48,5 +86,10 @@ def check_query(query: Query, algorithms: Mapping[str, Algorithm] | None) -> Non
         raise InvalidMessage("n must be at least 1, and offset at least 0")
     if query.n + query.offset > MAX_DEPTH:
         raise InvalidMessage(f"n + offset is {query.n + query.offset:,}; the limit is {MAX_DEPTH:,}")
-    if algorithm and algorithm.from_seeds and not query.seed_items:
+    # A client cannot know what a scenario adds.
+    if algorithm and algorithm.from_seeds and not query.seed_items and (algorithms or not query.scenario):
         raise InvalidMessage(f"the algorithm {algorithm.name} needs seed_items")
+    if query.filter:
+        read_filter(query.filter)
+    for boost in query.boost or ():
+        read_filter(boost.filter)

@@ -10,7 +10,15 @@ from typing import Any
 import msgspec
 from msgspec import UNSET
 
-from stream_app.contract.messages import Event, FeedbackEvent, ItemEvent, RatingEvent, UserEvent, decode
+from stream_app.contract.messages import (
+    Event,
+    FeedbackEvent,
+    InteractionEvent,
+    ItemEvent,
+    RatingEvent,
+    UserEvent,
+    decode,
+)
 from stream_app.errors import InvalidMessage
 
 # Only so many names, this long, are told apart, since a producer may put ids in them.
@@ -28,16 +36,17 @@ SAYS_UNAVAILABLE = {
     **dict.fromkeys(["out_of_stock", "outOfStock", "sold_out", "soldOut", "discontinued"], _YES),
     "availability": [*_NO, "out of stock", "out_of_stock"],
 }
-# What each kind of event says instead, when its subject is gone.
-TAKES_BACK: dict[type[Event], tuple[str, Any]] = {
-    RatingEvent: ("rating", None),
-    FeedbackEvent: ("kind", "undo"),
-    ItemEvent: ("available", False),
-    UserEvent: ("erase", True),
+# What each kind of event may say instead, when its subject is gone.
+TAKES_BACK: dict[type[Event], dict[str, Any]] = {
+    RatingEvent: {"rating": None},
+    FeedbackEvent: {"kind": "undo"},
+    InteractionEvent: {},
+    ItemEvent: {"deleted": True, "available": False},
+    UserEvent: {"erase": True},
 }
 
 _fields = msgspec.json.Decoder(dict[str, msgspec.Raw])
-_FLAGS = SAYS_DELETED.keys() | SAYS_UNAVAILABLE.keys()
+_FLAGS = SAYS_DELETED | SAYS_UNAVAILABLE
 
 
 class EventDecoder:
@@ -61,7 +70,7 @@ class EventDecoder:
         event, fields = decode(value, self._lenient), decode(value, _fields)
         names = fields.keys() - self._known
         self._expects_unknown = bool(names)
-        for name in names & _FLAGS:
+        for name in names & _FLAGS.keys():
             self._check_flag(event, name, fields[name])
         for name in names:
             name = name[:LONGEST_NAME]
@@ -69,15 +78,16 @@ class EventDecoder:
         return event
 
     def _check_flag(self, event: Event, name: str, raw: msgspec.Raw) -> None:
-        field, taken_back = self._takes_back
         if name in SAYS_DELETED:
-            applies = getattr(event, field) != taken_back
+            instead = self._takes_back
+            applies = all(getattr(event, field) != value for field, value in instead.items())
         else:
-            applies = isinstance(event, ItemEvent) and event.available is UNSET
-        text = bytes(raw)
-        values = (SAYS_DELETED | SAYS_UNAVAILABLE)[name]
-        if applies and any(text == msgspec.json.encode(each) for each in values):
+            instead = {"available": False}
+            applies = isinstance(event, ItemEvent) and event.available is UNSET and not event.deleted
+        text, encode = bytes(raw), msgspec.json.encode
+        if applies and any(text == encode(each) for each in _FLAGS[name]):
+            advice = " or ".join(f'"{field}": {encode(value).decode()}' for field, value in instead.items())
             raise InvalidMessage(
                 f'"{name}": {text.decode()} is not a field of this event, and ignoring it would store the '
-                f'opposite; send "{field}": {msgspec.json.encode(taken_back).decode()}'
+                f"opposite{advice and '; send '}{advice}"
             )

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 from msgspec import UNSET, structs
 
-from stream_app.contract.changes import RATING, ChangeBuilder, Changes, Opinions
+from stream_app.contract.building import ChangeBuilder
+from stream_app.contract.changes import RATING, Changes, Opinions
 from stream_app.contract.dating import now
 from stream_app.contract.messages import ItemEvent
 from stream_app.contract.scale import Scale

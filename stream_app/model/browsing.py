@@ -5,22 +5,25 @@ from collections.abc import Iterator
 import numpy as np
 from msgspec import Struct
 
-from stream_app.contract.changes import LIKED, MARK_KINDS, SEEN
+from stream_app.contract.changes import LIKED, MARK_KINDS, SEEN, UNDO, UNSEEN, UNWANTED
+from stream_app.model.interactions import number_in
 from stream_app.model.state import State
-from stream_app.model.timelines import ANY_ROLE, IS_RATED, kind_of, time_of
+from stream_app.model.timelines import ANY_ROLE, IS_ENGAGED, IS_RATED, kind_of, time_of
 
 _SLICE = 1000
 _MARK_NAMES = {kind: name for name, kind in MARK_KINDS.items()}
 
 
 class HistoryEntry(Struct):
-    """What a user's rating and mark on an item come to. `time` is in microseconds."""
+    """What a user's rating, mark and interactions with an item come to. `time` is in microseconds."""
 
     item_id: str
     title: str | None
     rating: float | None
     mark: str | None
     time: int
+    # The kind of the newest, unless a rating or a mark outranks them.
+    interaction: str | None = None
 
 
 class ItemEntry(Struct):
@@ -30,23 +33,28 @@ class ItemEntry(Struct):
 
 
 def history(state: State, user_id: str, limit: int) -> list[HistoryEntry]:
-    """A user's ratings and marks that are in force, newest first."""
+    """A user's ratings, marks and interactions that are in force, newest first."""
     if user_id not in state.users.slots:
         return []
     entries = state.histories.of(state.users.slots[user_id])
     entries = entries[entries["stamp"].argsort()[::-1]]
+    # A mark of the user's own and one that a merge gave them may both be held. The newer counts.
+    kinds = kind_of(entries["stamp"])
+    parts = np.select([np.isin(kinds, (SEEN, UNSEEN)), np.isin(kinds, (UNWANTED, LIKED, UNDO))], [1, 2])
+    is_shown = entries["stamp"] & ANY_ROLE != 0
+    newest_of_part = np.unique(entries["other"] * np.int64(3) + parts, return_index=True)[1]
+    is_shown[newest_of_part] |= np.isin(kinds[newest_of_part], (LIKED, SEEN))
     newest: dict[int, HistoryEntry] = {}
-    for stamp, item, value in entries[["stamp", "other", "value"]].tolist():
-        kind = kind_of(stamp)
-        if not (stamp & ANY_ROLE or kind in (LIKED, SEEN)):
-            continue
+    for stamp, item, value in entries[is_shown][["stamp", "other", "value"]].tolist():
         if item not in newest and len(newest) < limit:
             title = state.catalogue.titles[item]
             newest[item] = HistoryEntry(state.items.ids[item], title, None, None, time_of(stamp))
         if item in newest and stamp & IS_RATED:
             newest[item].rating = value / state.units.per_point
+        elif item in newest and stamp & IS_ENGAGED:
+            newest[item].interaction = state.kinds.names[number_in(value)]
         elif item in newest and newest[item].mark in (None, "seen"):
-            newest[item].mark = _MARK_NAMES[kind]
+            newest[item].mark = _MARK_NAMES[kind_of(stamp)]
     return list(newest.values())
 
 

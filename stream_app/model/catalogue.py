@@ -1,17 +1,19 @@
 """The items' descriptions, with an index of their concepts and one of their titles' words."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 from math import hypot
 from typing import Any
 
 import numpy as np
 
-from stream_app.contract.changes import Fact
-from stream_app.contract.dating import last_moment
+from stream_app.contract.changes import ATTRIBUTE
 from stream_app.contract.messages import Path
 from stream_app.model.arrays import grown
+from stream_app.model.attributes import Attributes
 from stream_app.model.index import Index
+from stream_app.model.lifetimes import Described
 
 _WORD = re.compile(r"\w+")
 _READ_CHARACTERS = 1000
@@ -45,7 +47,9 @@ class Catalogue:
         self.is_withdrawn = np.zeros(0, np.bool_)
         self.concepts: Index[Path] = Index()
         self.words: Index[str] = Index()
-        self._times: dict[str, dict[int, int]] = {"title": {}, "categories": {}, "available": {}}
+        self.attributes = Attributes()
+        # Is replaced with every change.
+        self.version = object()
 
     def fit(self, items: int) -> None:
         self.titles += [None] * (items - len(self.titles))
@@ -53,21 +57,35 @@ class Catalogue:
         self.is_withdrawn = grown(self.is_withdrawn, items)
         self.concepts.vectors.fit(items)
         self.words.vectors.fit(items)
+        self.attributes.fit(items)
+        self.version = object()
 
-    def describe(self, facts: list[Fact], slots: Mapping[str, int]) -> None:
-        newest: dict[str, dict[int, Any]] = {field: {} for field in self._times}
-        for fact in facts:
-            item, times = slots[fact.subject_id], self._times[fact.field]
-            if last_moment(fact.time) >= times.get(item, 0):
-                times[item] = max(fact.time, times.get(item, 0))
-                newest[fact.field][item] = fact.value
+    def describe(self, described: Described) -> None:
+        self.version = object()
+        newest: dict[str, dict[int, Any]] = defaultdict(dict)
+        for item, values in described.items():
+            for field, value in values.items():
+                newest[field][item] = value
+        for field, by_item in newest.items():
+            if field.startswith(ATTRIBUTE):
+                self.attributes.put(field.removeprefix(ATTRIBUTE), by_item)
+        self.attributes.put_groups(newest["group"])
         for item, is_available in newest["available"].items():
-            self.is_withdrawn[item] = not is_available
+            self.is_withdrawn[item] = is_available is False
         if titles := _store(self.titles, newest["title"]):
             self.words.put({item: _word_vector(title) for item, title in titles.items()})
-        paths = {item: tuple(sorted(set(map(tuple, value)))) for item, value in newest["categories"].items()}
+        paths = {
+            item: tuple(sorted(set(map(tuple, value or ())))) for item, value in newest["categories"].items()
+        }
         if categories := _store(self.categories, paths):
             self.concepts.put({item: concept_vector(paths) for item, paths in categories.items()})
+
+    def values_of(self, item: int, name: str) -> Collection[Any]:
+        """The distinct values of an attribute or, for `categories`, every category that the item is under."""
+        if name == "categories":
+            return concept_vector(self.categories[item])
+        value = own.get(name) if (own := self.attributes.values.get(item)) else None
+        return set(value) if isinstance(value, list) else () if value is None else (value,)
 
     def under(self, paths: Iterable[Path]) -> np.ndarray:
         """Whether each item is under one of these categories."""

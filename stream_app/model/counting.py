@@ -4,14 +4,18 @@ import numpy as np
 
 from stream_app.model.arrays import record
 from stream_app.model.compiling import compiled, helper, int64
-from stream_app.model.timelines import IS_RATED, SCORES, TASTES
+from stream_app.model.timelines import IS_RATED, OPINIONS, SCORES, TASTES
 from stream_app.model.units import Units
 
 # `opinions`, `ratings`, `tastes` and `scores` count entries by their roles. Values are in units.
-USER_SUMS = record(rating_total="i8", opinions="i4", ratings="i4", scores="i8")
+# `lasting` counts what keeps a user from being forgotten, and `waste` the interactions that only Redis holds.
+USER_SUMS = record(
+    rating_total="i8", opinions="i4", ratings="i4", scores="i4", interactions="i4", lasting="i4", waste="i4"
+)
 ITEM_SUMS = record(popularity="i8", score_squares="f8", tastes="i4", scores="i4", is_described="i8")
 TOTALS = record(
     ratings="i8",  # Also those for which a mark stands in.
+    interactions="i8",
     liking="i8",
     scores="i8",
     users_with_opinions="i8",
@@ -38,6 +42,7 @@ def count_effects(
         totals.known_items -= is_known(item)
         totals.users_with_opinions += _crosses_zero(user.opinions, sign)
         user.opinions += sign
+        user.lasting += sign if effect.stamp & OPINIONS else 0
         if effect.stamp & IS_RATED:
             user.ratings += sign
             user.rating_total += sign * value

@@ -1,8 +1,10 @@
-"""The merge rule of `changes.py`, for ratings and marks.
+"""The merge rule of `changes.py`, for all that a user does with an item.
 
-A user has three parts on an item: a rating, a mark, and whether they have seen it. Each is an entry in both
-the user's history and the item's raters.
+A rating, a mark, a `seen` and each interaction are entries, in both the user's history and the item's raters.
+What a merge has given a user stands beside their own, so that it can be taken back.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,13 +12,18 @@ from stream_app.contract import dating
 from stream_app.contract.changes import LIKED, RATING, SEEN, UNSEEN, UNWANTED
 from stream_app.model.arrays import record
 from stream_app.model.compiling import compiled, helper, int64
+from stream_app.model.interactions import is_copy, number_in, value_of, with_strength
 from stream_app.model.timelines import (
     ANY_ROLE,
+    ENTRY,
+    FLAGS,
+    INTERACTION,
+    IS_ENGAGED,
+    IS_GIVEN,
     IS_LIKED,
     IS_RATED,
     IS_SEEN,
     IS_UNWANTED,
-    KIND_SHIFT,
     NO_VALUE,
     TIME_SHIFT,
     Timelines,
@@ -30,137 +37,219 @@ from stream_app.model.timelines import (
 )
 from stream_app.model.units import Units
 
-# An entry that came into force, with a sign of 1, or that went out of it, with −1.
-EFFECT = record(user_slot="u4", item_slot="u4", stamp="i8", value="i4", sign="i4")
-# An opinion with this time erases its part.
-ERASED = -1
+# An entry to merge, with a sign of 1, or one that is held and must go, with −1.
+EDIT = record(user_slot="u4", item_slot="u4", stamp="i8", value="i4", sign="i4")
+# The same for an entry that came into force or went out of it. Its value is in units.
+EFFECT = EDIT
 
-# A stamp and a value.
-Entry = tuple[int, int]
-_ABSENT = ERASED << TIME_SHIFT
-_RATING_PART, _MARK_PART, _SEEN_PART = range(3)
+_ABSENT = -1 << TIME_SHIFT
+_RATING_PART, _MARK_PART, _SEEN_PART, _INTERACTION_PART = range(4)
 last_moment, covers = helper(dating.last_moment), helper(dating.covers)
+
+
+class Rules(NamedTuple):
+    """The last two are by the number of an interaction's kind."""
+
+    units: Units
+    hundredths: np.ndarray
+    is_weak: np.ndarray
 
 
 @compiled
 def merge(
     histories: Timelines,
     raters: Timelines,
-    units: Units,
-    kept_from: np.ndarray,
-    users: np.ndarray,
-    items: np.ndarray,
-    times: np.ndarray,
-    kinds: np.ndarray,
-    ratings: np.ndarray,
-) -> tuple[np.ndarray, int]:
-    """Merge opinions, for which both timelines have room. Returns the effects, and the ratings gained."""
-    effects = np.empty(2 * len(users), EFFECT)
-    history_cells, rater_cells, count, gained = histories.cells, raters.cells, 0, 0
-    for index in range(len(users)):
-        user, item, time, kind = users[index], items[index], times[index], kinds[index]
-        if ERASED < time < kept_from[user]:
-            continue
-        history, its_raters = histories.heads[user], raters.heads[item]
+    rules: Rules,
+    user_sums: np.ndarray,
+    all_totals: np.ndarray,
+    edits: np.ndarray,
+) -> np.ndarray:
+    """Make edits, for which both timelines have room, and count the entries held. Returns the effects."""
+    users, items, most = np.empty(len(edits), np.int64), np.empty(len(edits), np.int64), 1
+    for index in range(len(edits)):
+        users[index], items[index] = edits[index].user_slot, edits[index].item_slot
+        most = max(most, histories.heads[users[index]].capacity + 1)
+    old, new = np.empty(most, ENTRY), np.empty(most, ENTRY)
+    effects, effect_count, totals = np.empty(4 * len(edits), EFFECT), 0, all_totals[0]
+    history_cells, rater_cells, (units, hundredths, is_weak) = histories.cells, raters.cells, rules
+    for index in range(len(edits)):
+        edit, user, item = edits[index], users[index], items[index]
+        history, its_raters, sums = histories.heads[user], raters.heads[item], user_sums[user]
+        # 1. Gather the user's entries on the item, and make the edit in a copy of them.
         if history.length <= 4 * its_raters.length:
-            old = _parts(history, history_cells, item)
+            count = _gather(history, history_cells, item, old)
         else:
-            old = _parts(its_raters, rater_cells, user)
-        new = _merged(old, _part_of(kind), _entry_of(time, kind, ratings[index], units))
-        gained += _is_live(new[_RATING_PART][0]) - _is_live(old[_RATING_PART][0])
-        for part in range(3):
-            if new[part] != old[part]:
-                if old[part][0] != _ABSENT and is_slow_to_search(history):
+            count = _gather(its_raters, rater_cells, user, old)
+        place = _counterpart(old, count, edit)
+        count = max(count, place + 1)
+        for each in range(count):
+            new[each] = old[each]
+        _edit(new[place], edit)
+        # 2. Decide which are in force, and count.
+        totals.ratings += _give_roles(new, count, hundredths) - _has_rating(old, count)
+        if kind_of(edit.stamp) == INTERACTION:
+            gained = int64(new[place].stamp != _ABSENT) - int64(old[place].stamp != _ABSENT)
+            totals.interactions += gained
+            sums.interactions += gained
+            sums.lasting += 0 if is_weak[number_in(edit.value)] else gained
+            sums.waste += edit.sign > 0 and not gained
+        # 3. Store what differs. What comes into force is told before what goes out of it.
+        for each in range(count):
+            if _differ(old[each], new[each]):
+                if old[each].stamp != _ABSENT and is_slow_to_search(history):
                     tidy(histories, users[index : index + 1])
-                if old[part][0] != _ABSENT and is_slow_to_search(its_raters):
+                if old[each].stamp != _ABSENT and is_slow_to_search(its_raters):
                     tidy(raters, items[index : index + 1])
-                _replace(history, history_cells, item, old[part], new[part])
-                _replace(its_raters, rater_cells, user, old[part], new[part])
-        now, before = _in_force(new), _in_force(old)
-        for (stamp, value), sign in ((now, 1), (before, -1)):
-            if now != before and stamp & ANY_ROLE:
-                effect = effects[count]
-                effect.user_slot, effect.item_slot, effect.sign = user, item, sign
-                effect.stamp, effect.value = stamp, value
-                count += 1
+                _replace(history, history_cells, item, old[each], new[each])
+                _replace(its_raters, rater_cells, user, old[each], new[each])
+        for sign in (1, -1):
+            for each in range(count):
+                entry = new[each] if sign > 0 else old[each]
+                if entry.stamp & ANY_ROLE and _differ(old[each], new[each]):
+                    effect = effects[effect_count]
+                    effect.user_slot, effect.item_slot, effect.sign = user, item, sign
+                    effect.stamp, effect.value = entry.stamp, value_of(entry.stamp, entry.value, units)
+                    effect_count += 1
     tidy(histories, users)
-    return effects[:count], gained
+    return effects[:effect_count]
 
 
 @helper
-def _entry_of(time: int, kind: int, rating: float, units: Units) -> Entry:
-    """A like stands for the top of the scale, and a mark without a score for the bottom."""
-    if time == ERASED:
-        return _ABSENT, 0
-    stamp = time << TIME_SHIFT | kind << KIND_SHIFT
-    if np.isnan(rating):
-        return stamp | NO_VALUE, units.high if kind == LIKED else units.low
-    return stamp, int(np.floor(rating * units.per_point + 0.5))
-
-
-@helper
-def _part_of(kind: int) -> int:
-    if kind == RATING:
-        return _RATING_PART
+def _part_of(stamp: int) -> int:
+    kind = kind_of(stamp)
+    if kind in (RATING, INTERACTION):
+        return _RATING_PART if kind == RATING else _INTERACTION_PART
     return _SEEN_PART if kind in (SEEN, UNSEEN) else _MARK_PART
 
 
 @helper
-def _parts(head: np.record, cells: np.ndarray, other: int) -> tuple[Entry, Entry, Entry]:
-    rating = mark = seen = (_ABSENT, 0)
-    for entry in cells[head.start : head.start + head.length]:
-        if entry.other == other:
-            part, found = _part_of(kind_of(entry.stamp)), (entry.stamp, int64(entry.value))
-            rating = found if part == _RATING_PART else rating
-            mark = found if part == _MARK_PART else mark
-            seen = found if part == _SEEN_PART else seen
-    return rating, mark, seen
+def _gather(head: np.record, cells: np.ndarray, other: int, found: np.ndarray) -> int:
+    """Returns their number. An absent entry follows them."""
+    count = 0
+    for place in range(head.start, head.start + head.length):
+        if cells[np.uint64(place)].other == other:
+            found[count] = cells[place]
+            count += 1
+    found[count].stamp, found[count].value = _ABSENT, 0
+    return count
 
 
 @helper
-def _merged(old: tuple[Entry, Entry, Entry], part: int, new: Entry) -> tuple[Entry, Entry, Entry]:
-    """Set a part unless a newer one is held, and give the one that is then in force its role."""
-    held_time = time_of(old[part][0])
-    if new[0] != _ABSENT and time_of(new[0]) < held_time:
-        if last_moment(time_of(new[0])) < held_time:
-            return old
+def _counterpart(entries: np.ndarray, count: int, edit: np.record) -> int:
+    """The place of the entry that the edit is about, or else `count`."""
+    part = _part_of(edit.stamp)
+    for place in range(count):
+        held = entries[place]
+        if _part_of(held.stamp) != part or (edit.sign < 0 and held.stamp & ~ANY_ROLE != edit.stamp):
+            continue
+        if part == _INTERACTION_PART:
+            if is_copy(held.stamp, held.value, edit.stamp, edit.value):
+                return place
+        elif held.stamp & IS_GIVEN == edit.stamp & IS_GIVEN:
+            return place
+    return count
+
+
+@helper
+def _edit(held: np.record, edit: np.record) -> None:
+    time, held_time = time_of(edit.stamp), time_of(held.stamp)
+    if edit.sign < 0:
+        held.stamp, held.value = _ABSENT, 0
+    elif kind_of(edit.stamp) == INTERACTION:
+        # Of two copies, the user's own stands, and then the one with the later date.
+        is_own, holds_own = not edit.stamp & IS_GIVEN, not held.stamp & IS_GIVEN
+        if held.stamp == _ABSENT or is_own > holds_own or (is_own == holds_own and time > held_time):
+            held.stamp, held.value = edit.stamp, edit.value
+    elif time >= held_time or last_moment(time) >= held_time:
         # The winner of a tie keeps the later date, so that what lost to that date stays beaten.
-        new = (held_time << TIME_SHIFT | new[0] & 0xFF, new[1])
-    rating, rating_value = new if part == _RATING_PART else old[_RATING_PART]
-    mark, mark_value = new if part == _MARK_PART else old[_MARK_PART]
-    seen, seen_value = new if part == _SEEN_PART else old[_SEEN_PART]
-    rating, mark, seen = rating & ~ANY_ROLE, mark & ~ANY_ROLE, seen & ~ANY_ROLE
-    if kind_of(mark) == UNWANTED and covers(time_of(mark), time_of(rating)):
-        mark |= IS_UNWANTED
-    elif _is_live(rating):
-        rating |= IS_RATED
-    elif kind_of(mark) == LIKED:
-        mark |= IS_LIKED
-    elif kind_of(seen) == SEEN:
-        seen |= IS_SEEN
-    return (rating, rating_value), (mark, mark_value), (seen, seen_value)
+        held.stamp, held.value = max(time, held_time) << TIME_SHIFT | edit.stamp & FLAGS, edit.value
 
 
 @helper
-def _is_live(rating: int) -> int:
-    return 1 if rating != _ABSENT and not rating & NO_VALUE else 0
+def _give_roles(entries: np.ndarray, count: int, hundredths: np.ndarray) -> int:
+    """A mark or a rating outranks the interactions, whose newest stands for all. Returns `_has_rating`."""
+    touch, touched_at, strength = int64(-1), -1, 0
+    for place in range(count):
+        entry = entries[place]
+        entry.stamp &= ~ANY_ROLE
+        if entry.stamp != _ABSENT and kind_of(entry.stamp) == INTERACTION:
+            entry.value = with_strength(entry.value, 0)
+            own_strength = hundredths[number_in(int64(entry.value))]
+            strength = max(strength, own_strength)
+            if own_strength and time_of(entry.stamp) > touched_at:
+                touch, touched_at = place, time_of(entry.stamp)
+    rating, mark = _newest(entries, count, _RATING_PART), _newest(entries, count, _MARK_PART)
+    mark_kind = kind_of(entries[mark].stamp) if mark >= 0 else -1
+    rated_at = time_of(entries[rating].stamp) if rating >= 0 else -1
+    is_rated = rating >= 0 and not entries[rating].stamp & NO_VALUE
+    if mark_kind == UNWANTED and covers(time_of(entries[mark].stamp), rated_at):
+        entries[mark].stamp |= IS_UNWANTED
+    elif is_rated:
+        entries[rating].stamp |= IS_RATED
+    elif mark_kind == LIKED:
+        entries[mark].stamp |= IS_LIKED
+    else:
+        seen = _newest(entries, count, _SEEN_PART)
+        if seen >= 0 and kind_of(entries[seen].stamp) == SEEN:
+            entries[seen].stamp |= IS_SEEN
+        if touch >= 0:
+            entries[touch].stamp |= IS_ENGAGED
+            entries[touch].value = with_strength(entries[touch].value, strength)
+    return int64(is_rated)
 
 
 @helper
-def _in_force(parts: tuple[Entry, Entry, Entry]) -> Entry:
-    for entry in parts:
-        if entry[0] & ANY_ROLE:
-            return entry
-    return _ABSENT, 0
+def _newest(entries: np.ndarray, count: int, part: int) -> int:
+    """The place of the entry that stands for a part, or −1. The user's own wins a tie with a given one."""
+    found, latest = int64(-1), -1
+    for place in range(count):
+        stamp = entries[place].stamp
+        order = 2 * time_of(stamp) + int64(not stamp & IS_GIVEN)
+        if order > latest and _part_of(stamp) == part:
+            found, latest = place, order
+    return found
 
 
 @helper
-def _replace(head: np.record, cells: np.ndarray, other: int, old: Entry, new: Entry) -> None:
-    if old[0] != _ABSENT:
-        entry = cells[locate(head, cells, other, old[0])]
-        if time_of(old[0]) == time_of(new[0]):
-            entry.stamp, entry.value = new
+def _has_rating(entries: np.ndarray, count: int) -> int:
+    """1 if there is one that was not removed, even if a mark stands in for it."""
+    rating = _newest(entries, count, _RATING_PART)
+    return int64(rating >= 0 and not entries[rating].stamp & NO_VALUE)
+
+
+@helper
+def _differ(one: np.record, other: np.record) -> bool:
+    return one.stamp != other.stamp or one.value != other.value
+
+
+@helper
+def _replace(head: np.record, cells: np.ndarray, other: int, old: np.record, new: np.record) -> None:
+    if old.stamp != _ABSENT:
+        entry = cells[locate(head, cells, other, old)]
+        if time_of(old.stamp) == time_of(new.stamp):
+            entry.stamp, entry.value = new.stamp, new.value
             return
         remove(head, entry)
-    if new[0] != _ABSENT:
-        append(head, cells, other, new[0], new[1])
+    if new.stamp != _ABSENT:
+        append(head, cells, other, new.stamp, new.value)
+
+
+@compiled
+def outgrown(histories: Timelines, users: np.ndarray, is_weak: np.ndarray, kept: int) -> np.ndarray:
+    """Edits that leave each of these distinct users so many interactions of each weak kind: the newest."""
+    most = 0
+    for user in users:
+        most += max(0, histories.heads[user].length - kept)
+    edits, count = np.empty(most, EDIT), 0
+    for user in users:
+        head, newer = histories.heads[user], np.zeros(len(is_weak), np.int64)
+        for place in range(head.start + head.length - 1, head.start - 1, -1):
+            entry = histories.cells[place]
+            if kind_of(entry.stamp) == INTERACTION and is_weak[number_in(entry.value)]:
+                newer[number_in(entry.value)] += 1
+                if newer[number_in(entry.value)] > kept:
+                    edit = edits[count]
+                    edit.user_slot, edit.item_slot, edit.sign = user, entry.other, -1
+                    edit.stamp, edit.value = entry.stamp & ~ANY_ROLE, entry.value
+                    count += 1
+    return edits[:count]

@@ -1,14 +1,16 @@
 """All that is known, in memory. The workers, `evaluate` and `Recommender` run this same code."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from stream_app.contract.building import ChangeBuilder
 from stream_app.contract.changes import Changes
+from stream_app.contract.kinds import strengths_of
 from stream_app.contract.scale import POPULARITY_UNIT
 from stream_app.model import browsing
 from stream_app.model.settings import ModelSettings
-from stream_app.model.similarity import MEASURES, PAPER, Rows
+from stream_app.model.similarity import MEASURES, PAPER, Rows, Standing
 from stream_app.model.similarity.measure import Measure
 from stream_app.model.similarity.stale import StaleRows
 from stream_app.model.similarity.together import Together
@@ -31,23 +33,42 @@ class Model:
             PAPER: Urpa(state, as_printed=True),
         }
         self.stale = StaleRows({name: self.measures[name].stale for name in MEASURES})
+        self._position = 0
+
+    def builder(self, more_kinds: Collection[str] = ()) -> ChangeBuilder:
+        """For events that this model is to learn."""
+        settings = self.state.settings
+        kinds = strengths_of(settings.kinds) | dict.fromkeys(more_kinds)
+        return ChangeBuilder(settings.scale, kinds, self.state.lifetimes.attribute_names)
 
     def apply(self, changes: Changes, position: int = 0) -> None:
         """Merge changes, any number of times, and in any order but that of ties. `position` is the log's."""
-        effects = self.state.learn(changes)
+        self._position = position
+        self._note(self.state.learn(changes))
+
+    def advance(self, now: int) -> None:
+        """Move the clock, by which items are published and expire."""
+        if effects := self.state.advance(now):
+            self._note(effects)
+
+    def _note(self, effects: list[np.ndarray]) -> None:
         for measure in self.measures.values():
-            measure.stale.note(effects, position)
+            measure.stale.note(effects, self._position)
 
     def counts(self) -> tuple[int, int, int]:
-        """Users who have a rating or a mark in force, known items, and ratings that were not removed."""
+        """Users who have anything in force, known items, and ratings that were not removed."""
         totals = self.state.totals
         return int(totals.users_with_opinions), int(totals.known_items), int(totals.ratings)
 
-    def popularity(self) -> dict[str, int]:
-        """Each known item's sum of ratings, in the millionths that Redis holds."""
+    def interaction_count(self) -> int:
+        return int(self.state.totals.interactions)
+
+    def popularity(self, slots: np.ndarray | None = None) -> dict[str, int]:
+        """Of these items, or all known ones, in the millionths that Redis holds. A retired one has 0."""
         items, unit = self.state.items, POPULARITY_UNIT // int(self.state.units.per_point)
-        sums = items.sums["popularity"]
-        return {items.ids[slot]: sums.item(slot) * unit for slot in items.known_slots().tolist()}
+        slots = items.known_slots() if slots is None else slots
+        sums = items.sums["popularity"][slots] * unit * ~self.state.lifetimes.is_retired[slots]
+        return dict(zip(map(items.ids.__getitem__, slots.tolist()), sums.tolist(), strict=True))
 
     def history(self, user_id: str, limit: int) -> list[browsing.HistoryEntry]:
         return browsing.history(self.state, user_id, limit)
@@ -58,11 +79,26 @@ class Model:
         self.state.fit()
         return slots
 
+    def add_items(self, item_ids: list[str]) -> None:
+        """The same for items that only a stored popularity names."""
+        self.state.items.add(item_ids)
+        self.state.fit()
+
     def compute_rows(self, measure: str, limit: int) -> Rows:
         """Recompute up to `limit` stale rows of the owned shards, which then count as clean."""
         chosen = self.measures[measure]
         items = chosen.stale.take_oldest(limit)
         return Rows(self.state.items.hashes[items].tolist(), chosen.pack(*chosen.compute(items)))
+
+    def standing_of(self, item_hashes: list[int]) -> list[Standing]:
+        """What is stored with each of these items' rows."""
+        slots = self.make_room_for(item_hashes)
+        sums, is_deleted = self.popularity(slots), self.state.lifetimes.is_deleted[slots].tolist()
+        ids = map(self.state.items.ids.__getitem__, slots.tolist())
+        return [
+            Standing(item_id, sums[item_id], is_gone)
+            for item_id, is_gone in zip(ids, is_deleted, strict=True)
+        ]
 
     def put_rows(self, measure: str, rows: Rows) -> None:
         chosen, latest = self.measures[measure], dict(zip(rows.item_hashes, rows.packed, strict=True))

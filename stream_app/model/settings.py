@@ -2,8 +2,9 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
+from stream_app.contract.kinds import BUILT_IN, IMPRESSION, MOST_ADDED, is_name
 from stream_app.contract.scale import Scale
 
 
@@ -11,6 +12,18 @@ def _read_scale(value: Any) -> Any:
     if isinstance(value, tuple | list):
         return Scale(*value)
     return Scale.parse(value) if isinstance(value, str) else value
+
+
+def _check_kinds(table: dict[str, float]) -> dict[str, float]:
+    """In order of their names, so that two workers with the same table say the same."""
+    if IMPRESSION in table:
+        raise ValueError("an impression has no strength")
+    if len(table.keys() - BUILT_IN.keys()) > MOST_ADDED:
+        raise ValueError(f"at most {MOST_ADDED} kinds can be added")
+    for name in table:
+        if not is_name(name):
+            raise ValueError(f"a kind has up to 40 letters, digits, spaces and _.:- unlike {name!r:.50}")
+    return {name: round(strength, 2) for name, strength in sorted(table.items())}
 
 
 class Section(BaseModel):
@@ -58,7 +71,13 @@ class ModelSettings(Section):
     max_raters: int = Field(default=1000, ge=1, le=10**9)
     """A row reads only this many of the item's newest raters."""
     max_history: int = Field(default=1000, ge=1, le=10**6)
-    """Rows and scores read only this many of a user's newest items."""
+    """Rows and scores read this many of a user's newest items, and so many of each weak kind are kept."""
+    kinds: Annotated[dict[str, Annotated[float, Field(ge=0, le=1)]], AfterValidator(_check_kinds)] = {}
+    """More kinds of interaction, or other strengths for the built-in ones, from 0 to 1 in hundredths."""
+    visitor_days: float = Field(default=90, ge=0, le=36_500)
+    """A user with only interactions weaker than a purchase is forgotten after so long idle. 0 is never."""
+    expired_days: float = Field(default=3, ge=0, le=36_500)
+    """An item is deleted this long after it expired and was last described. 0 is never."""
     urpa: UrpaSettings = UrpaSettings()
     together: TogetherSettings = TogetherSettings()
     trend: TrendSettings = TrendSettings()

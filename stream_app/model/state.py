@@ -1,117 +1,157 @@
 """The facts in force, and what is counted from them."""
 
-from collections.abc import Iterator
+from itertools import chain
+from operator import attrgetter
 
 import numpy as np
 
-from stream_app.contract.changes import Changes, Fact, Opinions
+from stream_app.contract.changes import INTERESTS, MERGED_INTO, USER_FIELDS, Changes, Fact, Interaction, Trim
 from stream_app.model.arrays import Scratch
 from stream_app.model.catalogue import Catalogue
-from stream_app.model.counting import TOTALS, count_effects, is_known
+from stream_app.model.counting import is_known
+from stream_app.model.interactions import column
 from stream_app.model.items import Items
-from stream_app.model.merging import ERASED, merge
+from stream_app.model.ledger import Ledger, are_of_kinds, edits_of
+from stream_app.model.lifetimes import Lifetimes
 from stream_app.model.settings import ModelSettings
-from stream_app.model.timelines import Timelines, entry_lists, kind_of, time_of
+from stream_app.model.timelines import IS_GIVEN, Timelines
 from stream_app.model.trends import Trends
-from stream_app.model.units import units_of
 from stream_app.model.users import Users
-
-_LEAST_STEP = 500
+from stream_app.model.visitors import Visitors, is_between
 
 
 class State:
-    """Between calls every history is tidy. An item's raters are tidied by whoever needs their order.
-
-    Without `for_lists`, the catalogue and the trends stay empty.
-    """
+    """Without `for_lists`, the catalogue and the trends stay empty."""
 
     def __init__(self, settings: ModelSettings, for_lists: bool) -> None:
-        self.settings, self.units = settings, units_of(settings.scale)
+        self.settings, self._for_lists = settings, for_lists
         self.users, self.items = Users(), Items()
-        self.histories, self.raters = entry_lists(), entry_lists()
-        self.catalogue, self.trends = Catalogue(), Trends(settings.trend)
+        self.lifetimes, self.catalogue, self.trends = Lifetimes(), Catalogue(), Trends(settings.trend)
+        self.ledger = ledger = Ledger(settings, self.users, self.items, self.trends if for_lists else None)
+        self.units, self.kinds, self.totals = ledger.units, ledger.kinds, ledger.totals
+        self.histories, self.raters = ledger.main.histories, ledger.main.raters
+        self.visitors = Visitors(self.users, ledger)
         self.scratch = Scratch()
-        self._totals = np.zeros(1, TOTALS)
-        self.totals = self._totals[0]
-        self._for_lists = for_lists
         self.fit()
 
     def fit(self) -> None:
         """Lengthen every array to match the users' and the items' own."""
-        self.histories.fit(len(self.users.hashes))
-        if len(self.raters.heads) < (items := len(self.items.hashes)):
-            self.raters.fit(items)
-            self.catalogue.fit(items)
-            self.trends.fit(items)
+        self.ledger.fit()
+        if len(self.lifetimes.times) < (items := len(self.items.hashes)):
+            for each in (self.lifetimes, self.catalogue, self.trends):
+                each.fit(items)
 
     @property
     def by_user(self) -> Timelines:
-        return Timelines(self.histories.heads, self.histories.cells, self.users.hashes, self.items.hashes)
+        return self.ledger.main.by_user
 
     @property
     def by_item(self) -> Timelines:
-        return Timelines(self.raters.heads, self.raters.cells, self.items.hashes, self.users.hashes)
+        return self.ledger.main.by_item
 
     def learn(self, changes: Changes) -> list[np.ndarray]:
-        """Carry out the erasures, and then merge the rest. Returns arrays of the effects."""
-        users = self.users
-        effects = [self._erase(user) for user in users.erase(changes.erasures)] if changes.erasures else []
+        """Returns arrays of the effects: all that may have changed a row."""
+        for erasure in self.users.name(changes.erasures):
+            self.visitors.owed.pop((erasure.user_hash, erasure.time), None)
+            if (user := self.users.erase(erasure)) is not None:
+                self.visitors.erase(user, erasure.after, erasure.time)
+        for trim in changes.trims:
+            self._trim(trim)
         if changes.facts:
-            self._describe(changes.facts)
-        if len(changes.opinions.times):
-            effects += self._learn_opinions(changes.opinions)
-        while users.erased:
-            user = users.erased.pop()
-            if not len(self.histories.of(user)) and user not in users.interests:
-                users.release(user)
+            self._learn_of_users([fact for fact in changes.facts if fact.field in USER_FIELDS])
+            self._describe([fact for fact in changes.facts if fact.field not in USER_FIELDS])
+        # What a merge has taken from a history must be gone before more comes, or it would push that out.
+        self.visitors.settle()
+        if len((opinions := changes.opinions).times):
+            users, items = (
+                self._slots(self.users, opinions.user_ids),
+                self._slots(self.items, opinions.item_ids),
+            )
+            if len(users) != len(items):
+                raise ValueError("the columns of the opinions differ in length")
+            self.ledger.add(self.visitors.divert(edits_of(users, items, *self.ledger.entries_of(opinions))))
+        if changes.interactions:
+            self._learn_interactions(changes.interactions)
+        self.visitors.settle()
+        self._release_idle()
+        return self._take_effects()
+
+    def advance(self, now: int) -> list[np.ndarray]:
+        """Publish and expire items by the clock. Returns effects, as `learn` does."""
+        if len(items := self.lifetimes.advance(now)):
+            self._judge(items)
+        return self._take_effects()
+
+    def as_if_rated_again(self, items: np.ndarray) -> np.ndarray:
+        """Effects that touch every row which could hold these items."""
+        lengths, raters = self.raters.gather(items)
+        return edits_of(raters["other"], items.repeat(lengths), raters["stamp"], raters["value"])
+
+    def _take_effects(self) -> list[np.ndarray]:
+        effects, self.ledger.effects = self.ledger.effects, []
         return effects
 
-    def _erase(self, user: int) -> np.ndarray:
-        history = self.histories.of(user)
-        history = history[time_of(history["stamp"]) < self.users.kept_from[user]]
-        items, kinds = history["other"].astype(np.int64), kind_of(history["stamp"])
-        count = len(history)
-        return self._merge(np.full(count, user), items, np.full(count, ERASED), kinds, np.zeros(count))
+    def _trim(self, trim: Trim) -> None:
+        if (user := self.users.slots.get(trim.user_id)) is None:
+            return
+        numbers = list(map(self.kinds.number_of, trim.kinds))
+
+        def is_trimmed(edits: np.ndarray) -> np.ndarray:
+            return are_of_kinds(edits, numbers) & is_between(edits, trim.after, trim.time)
+
+        held = self.ledger.held_by(user)
+        self.ledger.remove(held[is_trimmed(held) & (held["stamp"] & IS_GIVEN == 0)])
+        for merge in self.visitors.merges_of(user):
+            if merge.time > trim.after:
+                merge.edits = merge.edits[~is_trimmed(merge.edits)]
+        self.users.sums["waste"][user] = 0
+        self.users.perhaps_idle.add(user)
+
+    def _learn_of_users(self, facts: list[Fact]) -> None:
+        """Merges come first, since they say whose the interests are."""
+        merges = [fact for fact in facts if fact.field == MERGED_INTO]
+        self.users.add([*(fact.subject_id for fact in facts), *(fact.value for fact in merges)])
+        self.fit()
+        for fact in merges:
+            visitor, into = self.users.slots[fact.subject_id], self.users.slots[fact.value]
+            self.visitors.merge(visitor, fact.time, into, fact.sent)
+            self.users.perhaps_idle.add(into)
+        for fact in facts:
+            if fact.field == INTERESTS:
+                self.visitors.describe(fact)
 
     def _describe(self, facts: list[Fact]) -> None:
-        for fact in facts:
-            if fact.field == "interests":
-                self.users.describe(fact)
-        facts = [fact for fact in facts if fact.field != "interests"]
-        items = np.unique(self._slots(self.items, [fact.subject_id for fact in facts]))
-        self.fit()
+        if not facts:
+            return
+        self._slots(self.items, [fact.subject_id for fact in facts])
+        described = self.lifetimes.merge(facts, self.items.slots)
         if self._for_lists:
-            self.catalogue.describe(facts, self.items.slots)
-        self.totals.known_items += np.count_nonzero(~is_known(self.items.sums[items]))
-        self.items.sums["is_described"][items] = True
+            self.catalogue.describe(described)
+        items, sums = np.fromiter(described, np.int64), self.items.sums
+        self.totals.known_items -= np.count_nonzero(is_known(sums[items]))
+        sums["is_described"][items] = self.lifetimes.are_described(items)
+        self.totals.known_items += np.count_nonzero(is_known(sums[items]))
+        self._judge(items)
+
+    def _judge(self, items: np.ndarray) -> None:
+        self.ledger.effects.append(self.as_if_rated_again(self.lifetimes.judge(items)))
         self.items.note_changed(items)
 
-    def _learn_opinions(self, opinions: Opinions) -> Iterator[np.ndarray]:
-        users, items = self._slots(self.users, opinions.user_ids), self._slots(self.items, opinions.item_ids)
-        if len(users) != len(items):
-            raise ValueError("the columns of the opinions differ in length")
-        times, kinds = (np.fromiter(each, np.int64, len(users)) for each in (opinions.times, opinions.kinds))
-        ratings, done = np.fromiter(opinions.values, np.float64, len(users)), 0
-        while done < len(users):
-            # Room is made before it is known which opinions are new, so not for too many at once.
-            some = slice(done, done := done + max(_LEAST_STEP, len(self.histories.cells) // 32))
-            one_each = np.ones_like(users[some])
-            self.histories.reserve(users[some], one_each)
-            self.raters.reserve(items[some], one_each)
-            yield self._merge(users[some], items[some], times[some], kinds[some], ratings[some])
-
-    def _merge(
-        self, users: np.ndarray, items: np.ndarray, times: np.ndarray, kinds: np.ndarray, ratings: np.ndarray
-    ) -> np.ndarray:
-        effects, gained = merge(
-            self.by_user, self.by_item, self.units, self.users.kept_from, users, items, times, kinds, ratings
+    def _learn_interactions(self, by_user: dict[str, list[Interaction]]) -> None:
+        interactions = list(chain.from_iterable(by_user.values()))
+        users = self._slots(self.users, list(by_user)).repeat(list(map(len, by_user.values())))
+        items = self._slots(self.items, list(map(attrgetter("item_id"), interactions)))
+        np.maximum.at(
+            self.users.last_sent, users, column(interactions, "time") + column(interactions, "sent_later")
         )
-        self.totals.ratings += gained
-        count_effects(effects, self.users.sums, self.items.sums, self._totals, self.units)
-        if self._for_lists:
-            self.trends.learn(effects, self.raters, self.units)
-            self.items.note_changed(effects["item_slot"])
-        return effects
+        self.ledger.add(self.visitors.divert(edits_of(users, items, *self.kinds.entries(interactions))))
+
+    def _release_idle(self) -> None:
+        users = self.users
+        while users.perhaps_idle:
+            user = users.perhaps_idle.pop()
+            if not (self.ledger.holds_any(user) or user in users.interests or self.visitors.involves(user)):
+                users.release(user)
 
     def _slots(self, register: Users | Items, ids: list[str]) -> np.ndarray:
         try:

@@ -1,4 +1,4 @@
-"""Opinions in time order: each user's history, and each item's raters.
+"""Opinions and interactions in time order: each user's history, and each item's raters.
 
 They are the rows and the columns of the rating matrix, equation 1 of URPA's paper.
 
@@ -14,16 +14,21 @@ from stream_app.model.arrays import record
 from stream_app.model.compiling import compiled, helper, int64
 from stream_app.model.lists import HEAD_FIELDS, Lists, cells_of
 
-# `other` is the item in a history, and the user among raters. `stamp` is the time, shifted left by a byte
-# that holds the kind of event, whether it came without a value, and the entry's role.
+# `other` is the item in a history, and the user among raters. `stamp` is the time, shifted left by the flags:
+# the entry's role, its kind, whether it came without a value, and whether a merge gave it to this user.
 ENTRY = record(stamp="i8", other="u4", value="i4")
-TIME_SHIFT, KIND_SHIFT = 8, 4
-NO_VALUE = 0x80
-# Of a user's entries on one item, only the one in force has a role.
-IS_RATED, IS_LIKED, IS_UNWANTED, IS_SEEN = 1, 2, 4, 8
-ANY_ROLE = IS_RATED | IS_LIKED | IS_UNWANTED | IS_SEEN
+TIME_SHIFT, KIND_SHIFT = 10, 5
+FLAGS = (1 << TIME_SHIFT) - 1
+NO_VALUE, IS_GIVEN = 0x100, 0x200
+# The kind that follows those of `changes.py`. `interactions.py` describes its value. Since it always has one,
+# that flag says instead that its date is not its stated time.
+INTERACTION, IS_REDATED = 6, NO_VALUE
+# Of a user's entries on one item, only the one in force has a role. A `seen` may stand beside an interaction.
+IS_RATED, IS_LIKED, IS_UNWANTED, IS_SEEN, IS_ENGAGED = 1, 2, 4, 8, 16
+OPINIONS = IS_RATED | IS_LIKED | IS_UNWANTED | IS_SEEN
+ANY_ROLE = OPINIONS | IS_ENGAGED
 # The roles that show a taste, and those that URPA takes as ratings.
-TASTES = IS_RATED | IS_LIKED
+TASTES = IS_RATED | IS_LIKED | IS_ENGAGED
 SCORES = IS_RATED | IS_UNWANTED
 
 Stamps = TypeVar("Stamps", int, np.ndarray)
@@ -73,11 +78,11 @@ def append(head: np.record, cells: np.ndarray, other: int, stamp: int, value: in
 
 
 @helper
-def locate(head: np.record, cells: np.ndarray, other: int, stamp: int) -> int:
+def locate(head: np.record, cells: np.ndarray, other: int, entry: np.record) -> int:
     """Where in `cells` an entry of a timeline is."""
-    tail = head.start + head.ordered
-    place = _first_from(cells, head.start, tail, time_of(stamp))
-    while cells[place].stamp != stamp or cells[place].other != other:
+    tail, stamp = head.start + head.ordered, entry.stamp
+    place = first_from(cells, head.start, tail, time_of(stamp))
+    while cells[place].stamp != stamp or cells[place].other != other or cells[place].value != entry.value:
         place = tail if place < tail and time_of(cells[place].stamp) > time_of(stamp) else place + 1
     return place
 
@@ -94,7 +99,7 @@ def is_slow_to_search(head: np.record) -> bool:
 
 
 @helper
-def _first_from(cells: np.ndarray, low: int, high: int, time: int) -> int:
+def first_from(cells: np.ndarray, low: int, high: int, time: int) -> int:
     """The first place in an ordered stretch whose time is at least this."""
     while low < high:
         middle = (low + high) >> 1
@@ -108,7 +113,7 @@ def place_after(lines: Timelines, owner: int, time: int, other: int) -> int:
     """The place in `cells` that follows an entry of a tidy timeline, or would follow it."""
     cells, head = lines.cells, lines.heads[owner]
     high = head.start + head.length
-    low = _first_from(cells, head.start, high, time)
+    low = first_from(cells, head.start, high, time)
     if low < high and cells[low].other == other and (low + 1 == high or time_of(cells[low + 1].stamp) > time):
         return low + (time_of(cells[low].stamp) == time)
     owner_hash, hashes = lines.owner_hashes[owner], lines.other_hashes

@@ -1,4 +1,4 @@
-"""trend(i; h) = Σ over i's ratings of liking · 2^((time − T) / h), for a short and a long half-life h.
+"""trend(i; h) = Σ over i's tastes of liking · 2^((time − T) / h), for a short and a long half-life h.
 
 Each item's sums are held with T at its own newest rating, so that none of them overflows or fades to zero.
 """
@@ -8,6 +8,7 @@ import numpy as np
 from stream_app.contract.dating import DAY
 from stream_app.model.arrays import grown, record
 from stream_app.model.compiling import compiled, int64
+from stream_app.model.interactions import value_of
 from stream_app.model.lists import Lists, cells_of
 from stream_app.model.settings import TrendSettings
 from stream_app.model.timelines import TASTES, time_of
@@ -88,7 +89,7 @@ def _sum_spoilt_afresh(
                 total = 0.0
                 for entry in entries:
                     if entry.stamp & TASTES:
-                        liking = (int64(entry.value) - units.low) / units.span
+                        liking = (value_of(entry.stamp, entry.value, units) - units.low) / units.span
                         total += liking * np.exp2((time_of(entry.stamp) - newest) / half_lives[which])
                 trend.sums[which] = trend.added[which] = total
             moved_from = max(moved_from, trend.newest) if newest < trend.newest else moved_from

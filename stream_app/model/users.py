@@ -1,6 +1,7 @@
 """Who the users are: their slots, stated interests and erasures."""
 
 from itertools import filterfalse
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,20 +12,35 @@ from stream_app.model.arrays import grown
 from stream_app.model.counting import USER_SUMS
 
 
+class Interests(NamedTuple):
+    time: int
+    paths: list[Path]
+
+
+def newer_interests(held: Interests | None, fact: Fact) -> Interests:
+    if held and last_moment(fact.time) < held.time:
+        return held
+    return Interests(max(fact.time, held.time if held else 0), [tuple(path) for path in fact.value])
+
+
 class Users:
     """A user's slot is their index in every array."""
 
     def __init__(self) -> None:
         self.hashes = np.zeros(0, np.int64)
         self.sums = np.zeros(0, USER_SUMS)
-        # An erasure drops what is dated before this.
-        self.kept_from = np.zeros(0, np.int64)
+        # An event that is dated from this on is neither erased nor merged away.
+        self.plain_from = np.zeros(0, np.int64)
+        # When an interaction or a merge was last sent for the user.
+        self.last_sent = np.zeros(0, np.int64)
         self.slots: dict[str, int] = {}
         self.ids: list[str | None] = []
-        self.interests: dict[int, tuple[int, list[Path]]] = {}
-        # Erased users who hold a slot, perhaps for nothing.
-        self.erased: set[int] = set()
-        self._erasure_times: dict[str, int] = {}
+        self.interests: dict[int, Interests] = {}
+        self.given_interests: dict[int, Interests] = {}
+        # Users who hold a slot, perhaps for nothing.
+        self.perhaps_idle: set[int] = set()
+        # By a user's hash, the stretches of time that are erased: where each starts, and its end.
+        self._erased: dict[str, tuple[tuple[int, int], ...]] = {}
         self._free_slots: list[int] = []
 
     def add(self, user_ids: list[str]) -> None:
@@ -44,47 +60,59 @@ class Users:
             self.ids.append(user_id)
             if slot == len(self.hashes):
                 self.hashes = grown(self.hashes, slot + 64)
-                self.sums = grown(self.sums, len(self.hashes))
-                self.kept_from = grown(self.kept_from, len(self.hashes))
+                self.sums, self.plain_from, self.last_sent = (
+                    grown(each, len(self.hashes)) for each in (self.sums, self.plain_from, self.last_sent)
+                )
         self.slots[user_id] = slot
         digest = user_hash(user_id)
         self.hashes[slot] = _short(digest)
-        if digest in self._erasure_times:
-            self._keep_after(slot, self._erasure_times[digest])
+        for _, time in self._erased.get(digest, ()):
+            self._note_erased(slot, time)
         return slot
 
     def interests_of(self, slot: int) -> list[Path]:
-        return self.interests[slot][1] if slot in self.interests else []
+        """The newest that the user, or a visitor who became them, has stated."""
+        own, given = self.interests.get(slot), self.given_interests.get(slot)
+        newest = given if given and (not own or given.time > own.time) else own
+        return newest.paths if newest else []
 
-    def describe(self, fact: Fact) -> None:
-        slot = self.slot_of(fact.subject_id)
-        held_time = self.interests.get(slot, (0,))[0]
-        if fact.time >= self.kept_from[slot] and last_moment(fact.time) >= held_time:
-            self.interests[slot] = max(fact.time, held_time), [tuple(path) for path in fact.value]
+    def erase(self, erasure: Erasure) -> int | None:
+        """Note an erasure, and return its user's slot if it names one who has a slot."""
+        stretches = dict(self._erased.get(erasure.user_hash, ()))
+        stretches[erasure.after] = max(erasure.time, stretches.get(erasure.after, 0))
+        self._erased[erasure.user_hash] = tuple(stretches.items())
+        if (slot := self.slots.get(erasure.user_id or "")) is not None:
+            self._note_erased(slot, erasure.time)
+        return slot
 
-    def erase(self, erasures: list[Erasure]) -> list[int]:
-        """Note erasures, and return the slots whose older opinions must go."""
-        times = self._erasure_times
-        for erasure in erasures:
-            times[erasure.user_hash] = max(erasure.time, times.get(erasure.user_hash, 0))
-        slots = [self.slots[each.user_id] for each in erasures if each.user_id in self.slots]
-        if nameless := [_short(each.user_hash) for each in erasures if each.user_id is None]:
-            slots += np.flatnonzero(np.isin(self.hashes, nameless)).tolist()
-        for slot in slots:
-            self._keep_after(slot, times.get(user_hash(self.ids[slot] or ""), -1))
-        return slots
+    def name(self, erasures: list[Erasure]) -> list[Erasure]:
+        """With the ids of those users who are held, where an erasure has only their hash."""
+        if not (nameless := [_short(each.user_hash) for each in erasures if each.user_id is None]):
+            return erasures
+        ids = [self.ids[slot] or "" for slot in np.flatnonzero(np.isin(self.hashes, nameless)).tolist()]
+        by_hash = dict(zip(map(user_hash, ids), ids, strict=True))
+        return [
+            Erasure(each.user_hash, each.time, each.user_id or by_hash.get(each.user_hash), each.after)
+            for each in erasures
+        ]
+
+    def is_erased(self, slot: int, times: Any) -> Any:
+        """For one time, or an array of them."""
+        found = np.zeros(np.shape(times), np.bool_)
+        if self.plain_from[slot]:
+            for after, time in self._erased.get(user_hash(self.ids[slot] or ""), ()):
+                found |= (after < times) & (times <= time)
+        return found
 
     def release(self, slot: int) -> None:
         del self.slots[self.ids[slot] or ""]
         self.ids[slot] = None
-        self.hashes[slot] = self.sums[slot] = self.kept_from[slot] = 0
+        self.hashes[slot] = self.sums[slot] = self.plain_from[slot] = self.last_sent[slot] = 0
         self._free_slots.append(slot)
 
-    def _keep_after(self, slot: int, time: int) -> None:
-        self.kept_from[slot] = time + 1
-        self.erased.add(slot)
-        if slot in self.interests and self.interests[slot][0] <= time:
-            del self.interests[slot]
+    def _note_erased(self, slot: int, time: int) -> None:
+        self.plain_from[slot] = max(self.plain_from[slot], time + 1)
+        self.perhaps_idle.add(slot)
 
 
 def _short(digest: str) -> int:

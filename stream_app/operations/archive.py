@@ -2,7 +2,8 @@
 
 from collections import deque
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
+from operator import attrgetter
 from pathlib import Path
 from secrets import token_hex
 from typing import Annotated, Any, Self
@@ -10,7 +11,20 @@ from typing import Annotated, Any, Self
 import msgspec
 from xxhash import xxh3_64_hexdigest
 
-from stream_app.contract.changes import MARK_KINDS, RATING, UNSEEN, ChangeBuilder, Changes, Erasure
+from stream_app.contract.building import ChangeBuilder
+from stream_app.contract.changes import (
+    ATTRIBUTE,
+    INTERESTS,
+    MARK_KINDS,
+    MERGED_INTO,
+    RATING,
+    UNSEEN,
+    USER_FIELDS,
+    Changes,
+    Erasure,
+    Fact,
+    Interaction,
+)
 from stream_app.contract.dating import SECOND, microseconds, now, rfc3339
 from stream_app.contract.messages import EVENT_TYPES
 from stream_app.contract.scale import Scale
@@ -24,11 +38,13 @@ _LINES_AT_ONCE = 4_000
 _WELL_AFTER = 2 * SECOND
 _UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
 # A line is an event, with the microsecond at which it was sent, which settles ties. Format 1 lacked that.
+# An interaction needs it only where its date is not its timestamp.
 _LINE_TYPES: dict[str, Any] = {
     name: msgspec.defstruct(
         event_type.__name__,
         [("sent", Annotated[int, msgspec.Meta(ge=0, lt=2**52)] | None, None)],
         bases=(event_type,),
+        omit_defaults=True,
     )
     for name, event_type in EVENT_TYPES.items()
 }
@@ -46,14 +62,17 @@ class _Manifest(_Version):
     holdings: dict[str, str] = {}
 
 
-class _ErasureLine(msgspec.Struct):
+class _ErasureLine(msgspec.Struct, omit_defaults=True):
     user_hash: Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{40}$")]
     timestamp: str
+    after: str | None = None
 
 
 class _UserLine(msgspec.Struct):
     user_id: str
     timestamp: str
+    sent: int = 0
+    merge_from: str | None = None
 
 
 class ArchiveWriter:
@@ -61,7 +80,7 @@ class ArchiveWriter:
 
     def __init__(self, directory: Path, scale: Scale, holdings: dict[str, str]) -> None:
         self._directory, self._scale, self._holdings = directory, scale, holdings
-        self._erased_meanwhile: dict[str, int] = {}
+        self._erased_meanwhile: dict[str, list[Erasure]] = {}
         self._encode_lines = msgspec.json.Encoder().encode_lines
         self._lines = dict.fromkeys(_FILES, 0)
         self._item_ids: set[str] = set()
@@ -84,7 +103,7 @@ class ArchiveWriter:
                 _path(self._directory, name).unlink()
             return
         if self._erased_meanwhile:
-            for name in ("ratings", "feedback", "users"):
+            for name in ("ratings", "feedback", "interactions", "users"):
                 self._drop_erased(name)
         manifest = msgspec.json.encode(
             _Manifest(FORMAT, str(self._scale), self._lines, token_hex(8), self._holdings)
@@ -103,16 +122,16 @@ class ArchiveWriter:
                 line = feedback_line(user_id, item_id, _MARK_NAMES[kind], number, rfc3339(time), sent)
                 if lines["feedback"][-1:] != [line]:  # Both halves of an undo make the same line.
                     lines["feedback"].append(line)
+        for user_id, interactions in changes.interactions.items():
+            lines["interactions"] += _interaction_lines(user_id, interactions)
         for fact in changes.facts:
-            name, values = "users" if fact.field == "interests" else "items", {fact.field: fact.value}
-            lines[name].append(
-                _LINE_TYPES[name](fact.subject_id, **values, timestamp=rfc3339(fact.time), sent=fact.sent)
-            )
+            lines["users" if fact.field in USER_FIELDS else "items"].append(_fact_line(fact))
         self._item_ids.update(line.item_id for line in lines["items"])
         for erasure in changes.erasures:
-            lines["erasures"].append(_ErasureLine(erasure.user_hash, rfc3339(erasure.time)))
-            if user_id := erasure.user_id:
-                self._erased_meanwhile[user_id] = max(erasure.time, self._erased_meanwhile.get(user_id, 0))
+            after = rfc3339(erasure.after) if erasure.after >= 0 else None
+            lines["erasures"].append(_ErasureLine(erasure.user_hash, rfc3339(erasure.time), after))
+            if erasure.user_id:
+                self._erased_meanwhile.setdefault(erasure.user_id, []).append(erasure)
         for name, written in lines.items():
             if written:
                 with _path(self._directory, name).open("ab") as file:
@@ -127,8 +146,9 @@ class ArchiveWriter:
         with path.open("rb") as source, kept.open("wb") as target:
             for line in source:
                 event = decoder.decode(line)
-                erased_at = self._erased_meanwhile.get(event.user_id)
-                if erased_at is not None and microseconds(event.timestamp) <= erased_at:
+                time = event.sent if name == "interactions" and event.sent else microseconds(event.timestamp)
+                erasures = self._erased_meanwhile.get(event.merge_from or event.user_id, ())
+                if any(erasure.after < time <= erasure.time for erasure in erasures):
                     self._lines[name] -= 1
                 else:
                     target.write(line)
@@ -163,35 +183,46 @@ class ArchiveReader:
             fact.subject_id
             for changes in self.batches()
             for fact in changes.facts
-            if fact.field != "interests"
+            if fact.field not in USER_FIELDS
         }
-        return _counts(self._line_counts, item_ids)
+        return _counts(dict.fromkeys(_FILES, 0) | self._line_counts, item_ids)
 
     def erasures(self) -> Iterator[Erasure]:
         for number, line in self._lines("erasures"):
             try:
                 erasure = msgspec.json.decode(line, type=_ErasureLine)
-                yield Erasure(erasure.user_hash, microseconds(erasure.timestamp))
+                after = -1 if erasure.after is None else microseconds(erasure.after)
+                yield Erasure(erasure.user_hash, microseconds(erasure.timestamp), None, after)
             except _UNREADABLE as error:
                 raise self._damage("erasures", number, error) from None
 
     def batches(self) -> Iterator[Changes]:
-        for name, line_type in _LINE_TYPES.items():
-            decoder, lines = msgspec.json.Decoder(line_type), self._lines(name)
+        """Users come first, since their merges say which of the other events are rivals."""
+        for name in sorted(_LINE_TYPES, key=lambda name: name != "users"):
+            decoder, lines = msgspec.json.Decoder(_LINE_TYPES[name]), self._lines(name)
             while some := list(islice(lines, _LINES_AT_ONCE)):
                 built, read_at = ChangeBuilder(self.scale), now()
                 for number, line in some:
                     try:
-                        event = decoder.decode(line)
-                        sent = self._sent_if_unknown if event.sent is None else event.sent
-                        # It was dated once and for all when it was sent, whatever this host's clock says.
-                        built.add(event, max(read_at, sent + _WELL_AFTER), sent)
+                        self._add(built, decoder.decode(line), read_at)
                     except _UNREADABLE as error:
                         raise self._damage(name, number, error) from None
+                # A restore is an import, from which an idle visitor's time starts anew.
+                for interaction in chain.from_iterable(built.changes.interactions.values()):
+                    interaction.sent_later = max(0, read_at - interaction.time)
                 yield built.changes
+
+    def _add(self, built: ChangeBuilder, event: Any, read_at: int) -> None:
+        """It was dated once and for all when it was sent, whatever this host's clock says."""
+        if type(event) is _LINE_TYPES["interactions"] and event.sent is not None:
+            return built.add(event, event.sent)
+        sent = self._sent_if_unknown if event.sent is None else event.sent
+        built.add(event, max(read_at, sent + _WELL_AFTER), sent)
 
     def _lines(self, name: str) -> Iterator[tuple[int, str]]:
         path, count = _path(self._directory, name), 0
+        if name == "interactions" and name not in self._line_counts:
+            return  # Format 1 had none.
         try:
             with path.open(encoding="utf-8-sig", newline="\n") as file:
                 for number, line in enumerate(file, 1):
@@ -205,6 +236,28 @@ class ArchiveReader:
 
     def _damage(self, name: str, number: int, error: Exception) -> StreamAppError:
         return StreamAppError(f"{_path(self._directory, name)}, line {number}: {error}")
+
+
+def _fact_line(fact: Fact) -> Any:
+    dates = {"timestamp": rfc3339(fact.time), "sent": fact.sent}
+    if fact.field == MERGED_INTO:
+        return _LINE_TYPES["users"](fact.value, merge_from=fact.subject_id, **dates)
+    values = {fact.field: fact.value}
+    if fact.field.startswith(ATTRIBUTE):
+        values = {"attributes": {fact.field.removeprefix(ATTRIBUTE): fact.value}}
+    return _LINE_TYPES["users" if fact.field == INTERESTS else "items"](fact.subject_id, **values, **dates)
+
+
+def _interaction_lines(user_id: str, interactions: list[Interaction]) -> list[Any]:
+    """Of copies, the one dated last."""
+    by_date = sorted(interactions, key=attrgetter("time"))
+    dates = {(each.item_id, each.kind, each.time + each.stated_later): each.time for each in by_date}
+    return [
+        _LINE_TYPES["interactions"](
+            user_id, item_id, kind, rfc3339(stated), sent=None if time == stated else time
+        )
+        for (item_id, kind, stated), time in dates.items()
+    ]
 
 
 def _path(directory: Path, name: str) -> Path:

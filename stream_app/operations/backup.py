@@ -1,6 +1,6 @@
 """Export and restore: the whole state, as JSON Lines that are valid events."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -16,7 +16,8 @@ from stream_app.store.connection import Connection
 from stream_app.store.log import Follower, LogBroken
 from stream_app.store.opening import ScaleSource, open_namespace
 from stream_app.store.overview import note_holdings, read_overview
-from stream_app.store.snapshot import read_user, scan_changes, scan_user_ids
+from stream_app.store.person import read_person
+from stream_app.store.snapshot import scan_changes, scan_user_ids
 from stream_app.store.upgrade import old_meta, refuse_format_1, scan_format_1
 from stream_app.store.writing import store_changes
 
@@ -32,7 +33,8 @@ async def export(settings: Settings, directory: Path, user_id: str | None = None
             return await _export_format_1(redis, directory, user_id)
         with ArchiveWriter(directory, start.scale, start.holdings if user_id is None else {}) as archive:
             if user_id is not None:
-                archive.write(await read_user(redis, user_id))
+                async for changes in read_person(redis, user_id):
+                    archive.write(changes)
             else:
                 async for changes in scan_changes(redis):
                     archive.write(changes)
@@ -97,13 +99,15 @@ async def restore(settings: Settings, directory: Path) -> dict[str, int]:
 
 async def _with_user_ids(redis: Connection, erasures: list[Erasure]) -> list[Erasure]:
     """An export names erased users by hash alone, and this namespace may still hold some of them."""
-    by_hash = {erasure.user_hash: erasure for erasure in sorted(erasures, key=lambda erasure: erasure.time)}
+    by_hash = defaultdict(list)
+    for erasure in erasures:
+        by_hash[erasure.user_hash].append(erasure)
     if by_hash:
         async for user_ids in scan_user_ids(redis):
             for user_id in user_ids:
-                if erasure := by_hash.get(user_hash(user_id)):
+                for erasure in by_hash.get(user_hash(user_id), ()):
                     erasure.user_id = user_id
-    return list(by_hash.values())
+    return erasures
 
 
 def _erasure_batches(erasures: list[Erasure]) -> Iterator[Changes]:

@@ -28,6 +28,7 @@ class Status(msgspec.Struct):
     users: int
     items: int
     ratings: int
+    interactions: int
     # Records on the input topics that Redis does not hold yet.
     lag: int
     stale_rows: int
@@ -119,6 +120,7 @@ class Monitor:
             users=newest.users if newest else 0,
             items=newest.items if newest else 0,
             ratings=newest.ratings if newest else 0,
+            interactions=newest.interactions if newest else 0,
             lag=horizon.lag(overview.bookmarks),
             stale_rows=stale_rows,
             row_lag=round((overview.now - min([overview.now, *stale_since])) / SECOND, 3),

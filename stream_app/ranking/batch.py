@@ -38,7 +38,7 @@ class Batch:
 
     @cached_property
     def eligible(self) -> Eligibility:
-        return Eligibility(self.context, self.queries, self.profiles.own_items, self.limits)
+        return Eligibility(self.context, self.queries, self.profiles, self.limits)
 
     def pairs_of(self, item_ids: Sequence[Sequence[str] | None]) -> Pairs:
         """From some ids for each request. Those that are unknown, or come again, are left out."""
@@ -64,23 +64,31 @@ class Batch:
         """Some of the requests, in order and numbered afresh, perhaps with narrower limits."""
         if len(requests) == len(self) and not limits:
             return self
-        both = {
-            **self.limits,
-            **{key: mask & self.limits.get(key, True) for key, mask in (limits or {}).items()},
-        }
+        both = dict(self.limits)
+        for key, mask in (limits or {}).items():
+            both[key] = mask & both[key] if key in both else mask
         kept = requests.tolist()
         renumbered = {new: both[old] for new, old in enumerate(kept) if old in both}
         return Batch(self.context, [self.queries[old] for old in kept], self.profiles.from_seeds, renumbered)
 
     def fill(
-        self, ranked: Ranked, counts: np.ndarray, rank: Rank, limit: Callable[[int], np.ndarray]
+        self,
+        ranked: Ranked,
+        counts: np.ndarray,
+        rank: Rank,
+        limit: Callable[[int], np.ndarray],
+        tier: int,
+        source: str | None = None,
     ) -> Ranked:
         """Go on with the lists that are shorter than their counts, from the items in each one's `limit`."""
         missing = counts - ranked.pairs.lengths
         if not len(short := (missing > 0).nonzero()[0]):
             return ranked
-        rest = self.part(short, {request: limit(request) for request in short.tolist()})
-        return ranked.followed_by(rank(rest, missing[short]), short)
+        more = rank(self.part(short, {request: limit(request) for request in short.tolist()}), missing[short])
+        more.tiers += tier
+        if source:
+            more.filled_by[:] = source
+        return ranked.followed_by(more, short)
 
 
 def once_per_batch(function: Callable[[Batch], Result]) -> Callable[[Batch], Result]:

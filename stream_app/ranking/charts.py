@@ -41,10 +41,13 @@ class Chart:
         if self._holds_all or not len(short := (pairs.lengths < counts).nonzero()[0]):
             return pairs
         lists = np.split(pairs.items, pairs.starts[1:-1])
-        for request in short.tolist():
-            lists[request] = batch.eligible.mask(request).nonzero()[0]
+        for mask, requests, most_blocked in batch.eligible.by_filter(short):
+            items, enough = mask.nonzero()[0], counts[requests].max(keepdims=True) + most_blocked
+            leaders = best(batch.state, Pairs.from_lists([items]), self.scores[items], enough)[0].items
+            for request in requests.tolist():
+                lists[request] = leaders
         pairs = Pairs.from_lists(lists)
-        return best(batch.state, pairs, self.scores[pairs.items], counts)[0]
+        return pairs.take(batch.eligible.places_in(pairs, counts))
 
 
 class Popularity(Chart, ItemCache):

@@ -12,8 +12,9 @@ from stream_app.contract.messages import Path, Reason
 from stream_app.model.catalogue import concept_vector
 from stream_app.model.compiling import compiled
 from stream_app.model.lists import cells_of
-from stream_app.ranking.batch import Batch
+from stream_app.ranking.batch import Batch, once_per_batch
 from stream_app.ranking.pairs import Pairs, joined
+from stream_app.ranking.recent import faded, recent_tastes
 
 
 @dataclass
@@ -54,6 +55,12 @@ def user_vectors(batch: Batch, tastes: Pairs, weights: np.ndarray) -> Vectors:
     nodes, sums = terms.nodes.summed(terms.weights)
     lengths = np.sqrt(squares + np.bincount(nodes.requests, sums * sums, len(batch)))
     return Vectors(nodes, sums / nodes.spread(np.maximum(lengths, 1e-300)))
+
+
+@once_per_batch
+def recent_concepts(batch: Batch) -> Vectors:
+    """The users' vectors as the blend reads them, in which older tastes count for less."""
+    return user_vectors(batch, recent_tastes(batch).pairs, faded(batch, batch.settings.blend.concepts_decay))
 
 
 def _interest_vectors(batch: Batch) -> tuple[Vectors, np.ndarray]:

@@ -8,6 +8,7 @@ import numpy as np
 from stream_app.model.lists import Lists
 from stream_app.model.model import Model
 from stream_app.plugins import Registry
+from stream_app.ranking.filtering import Filters
 from stream_app.ranking.settings import ACTIVITIES, RankingSettings
 
 Cache = TypeVar("Cache", bound="ItemCache")
@@ -19,6 +20,7 @@ class Context:
     def __init__(self, model: Model, settings: RankingSettings, registry: Registry) -> None:
         self.model, self.state, self.settings, self.registry = model, model.state, settings, registry
         self.refreshes_rows = False
+        self.filters = Filters(self.state)
         # For users who are active, and for those who are away: each signal's weight.
         defaults = {name: signal.weight for name, signal in registry.signals.items()}
         self.weights = {each: defaults | dict(getattr(settings.blend, each)) for each in ACTIVITIES}

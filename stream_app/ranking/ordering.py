@@ -16,17 +16,24 @@ class Ranked:
     """Each request's items, best first.
 
     `filled_by` names the algorithm that placed an item, or is None for the one that was asked for.
-    `predicted` is a rating, or NaN.
+    `predicted` is a rating, or NaN. Scores compare only within one of the `tiers`, which rise.
     """
 
     pairs: Pairs
     scores: np.ndarray
     filled_by: np.ndarray
     predicted: np.ndarray
+    tiers: np.ndarray
 
     @staticmethod
     def of(pairs: Pairs, scores: np.ndarray) -> "Ranked":
-        return Ranked(pairs, scores, np.empty(len(pairs), object), np.full(len(pairs), np.nan))
+        return Ranked(
+            pairs, scores, np.empty(len(pairs), object), np.full(len(pairs), np.nan), np.zeros(len(pairs))
+        )
+
+    @staticmethod
+    def none(request_count: int) -> "Ranked":
+        return Ranked.of(Pairs.none(request_count), np.zeros(0))
 
     def take(self, places: np.ndarray) -> "Ranked":
         return Ranked(self.pairs.take(places), **{name: getattr(self, name)[places] for name in _COLUMNS})

@@ -50,7 +50,7 @@ class Pairs:
         return by_request.repeat(self.lengths, axis=-1)
 
     def take(self, places: np.ndarray) -> "Pairs":
-        """The pairs at these places, which rise."""
+        """The pairs at these places, which rise from one request to the next."""
         return Pairs(places.searchsorted(self.starts), self.items[places])
 
     def of(self, requests: np.ndarray) -> tuple["Pairs", np.ndarray]:
@@ -76,9 +76,16 @@ class Pairs:
         return _matches(self.starts, self.items, few.starts, few.items, _zeros_for(few.items))
 
     def values_at(self, wanted: "Pairs", values: np.ndarray) -> np.ndarray:
-        """The values of these distinct pairs, looked up for others, which get 0 if they are not here."""
+        """The values of these distinct pairs, looked up for distinct others, which get 0 if absent."""
         here, there = self.matches(wanted)
         found = np.zeros(len(wanted))
+        found[there] = values[here]
+        return found
+
+    def values_of(self, many: "Pairs", values: np.ndarray) -> np.ndarray:
+        """The same for pairs that need not be distinct."""
+        there, here = many.matches(self)
+        found = np.zeros(len(many), values.dtype)
         found[there] = values[here]
         return found
 

@@ -65,7 +65,7 @@ def explain_predictions(batch: Batch, pairs: Pairs, as_printed: bool) -> list[li
     neighbours, numerators, _ = _sums(batch, scores, np.arange(len(scores.pairs) + 1), as_printed)
     shown, takers = pairs.of(scores.pairs.requests)
     amounts = neighbours.values_at(shown, numerators)
-    return largest_contributors(batch, scores, shown.requests, takers, amounts, len(pairs))
+    return largest_contributors(batch, scores, shown.requests, takers, amounts, pairs)
 
 
 def _sums(

@@ -8,18 +8,33 @@ from typing import Any
 
 import numpy as np
 
+from stream_app.contract.dating import SECOND
 from stream_app.contract.messages import Path, Query
+from stream_app.model.arrays import starts_of
 from stream_app.model.compiling import compiled, int64
 from stream_app.model.counting import is_known
-from stream_app.model.lists import cells_of
+from stream_app.model.interactions import number_in, value_of
+from stream_app.model.lists import Lists, cells_of
 from stream_app.model.state import State
-from stream_app.model.timelines import ANY_ROLE, IS_UNWANTED, SCORES, TASTES
+from stream_app.model.timelines import (
+    ANY_ROLE,
+    INTERACTION,
+    IS_ENGAGED,
+    IS_UNWANTED,
+    SCORES,
+    TASTES,
+    kind_of,
+    time_of,
+)
+from stream_app.model.units import Units
 from stream_app.ranking.pairs import Pairs, joined
 
 # The stamp of a seed. It has no role and no time.
 SEED = 0
 _VISITOR = -1
 _ALL = 2**31
+# Nobody wants to be offered again what they have only just seen or bought.
+_JUST_NOW = 30 * 60 * SECOND
 # Below this liking, a rating draws in nothing.
 _INDIFFERENCE = 0.25
 
@@ -32,6 +47,9 @@ class Opinions:
     stamps: np.ndarray
     values: np.ndarray
     ages: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.pairs)
 
     def take(self, places: np.ndarray) -> "Opinions":
         return Opinions(self.pairs.take(places), self.stamps[places], self.values[places], self.ages[places])
@@ -55,7 +73,7 @@ class Profiles:
         self._users = np.fromiter(map(state.users.slots.get, user_ids, repeat(_VISITOR)), np.int64)
 
     def tastes(self, limit: int = _ALL) -> Opinions:
-        """The newest seeds, ratings and likes."""
+        """The newest seeds, ratings, likes and items interacted with."""
         return self._newest(0 if self.from_seeds else TASTES, limit, with_seeds=True)
 
     @cached_property
@@ -75,9 +93,34 @@ class Profiles:
 
     @cached_property
     def own_items(self) -> Pairs:
-        """The seeds, and every item that the user has rated or marked. One may come twice."""
-        own = self._read(ANY_ROLE, _ALL).pairs
+        """The seeds, and the user's items that `repeats` does not let compete. One may come twice."""
+        held = self._read(ANY_ROLE, _ALL)
+        own = held.pairs
+        if self._repeats.any():
+            is_past = time_of(held.stamps) <= self._state.lifetimes.now - _JUST_NOW
+            own = own.take(
+                (~(own.spread(self._repeats) & (held.stamps & IS_ENGAGED != 0) & is_past)).nonzero()[0]
+            )
         return joined([self._seeds, own])[0] if self._seeds else own
+
+    @cached_property
+    def engaged(self) -> Opinions:
+        """The newest interaction with each item that the user has neither rated nor marked."""
+        return self._read(IS_ENGAGED, _ALL)
+
+    @cached_property
+    def repeatable(self) -> Opinions | None:
+        """Every interaction of the users whose `repeats` asks for them, with its strength in hundredths."""
+        if not self._repeats.any():
+            return None
+        done = self._entries(self._state.histories, self._repeats)
+        done.values = self._state.kinds.hundredths[number_in(done.values)]
+        return done.take(((kind_of(done.stamps) == INTERACTION) & (done.values > 0)).nonzero()[0])
+
+    @cached_property
+    def impressions(self) -> Opinions | None:
+        shown = self._state.ledger.shown.histories
+        return self._entries(shown, np.True_) if len(shown.cells) else None
 
     @cached_property
     def means(self) -> np.ndarray:
@@ -91,14 +134,27 @@ class Profiles:
         """The stated interests of each request that has any, with its user's."""
         users, found = self._state.users, dict[int, list[Path]]()
         for request, (query, user) in enumerate(zip(self._queries, self._users.tolist(), strict=True)):
-            if (query.interests or user in users.interests) and not self.from_seeds:
+            if (
+                query.interests or user in users.interests or user in users.given_interests
+            ) and not self.from_seeds:
                 found[request] = sorted({*map(tuple, query.interests or ()), *users.interests_of(user)})
         return found
+
+    def strongest_kind(self, request: int, item: int) -> str:
+        """Of the user's interactions with an item."""
+        kinds, history = self._state.kinds, self._state.histories.of(self._users[request])
+        held = history[(history["other"] == item) & (kind_of(history["stamp"]) == INTERACTION)]
+        numbers = np.sort(number_in(held["value"]))
+        return kinds.names[numbers[kinds.hundredths[numbers].argmax()]]
 
     def affinity(self, opinions: Opinions) -> np.ndarray:
         """affinity(r) = max(0, liking(r) − 0.25): how strongly a rating draws in similar items."""
         units = self._state.units
         return np.maximum(0, (opinions.values - units.low) / units.span - _INDIFFERENCE)
+
+    @cached_property
+    def _repeats(self) -> np.ndarray:
+        return np.array([query.repeats != "never" for query in self._queries])
 
     @cached_property
     def _sums(self) -> np.ndarray:
@@ -127,17 +183,25 @@ class Profiles:
         ages = pairs.ranks
         return Opinions(pairs, stamps, values, ages).take((ages < limit).nonzero()[0])
 
+    def _entries(self, histories: Lists, is_wanted: Any) -> Opinions:
+        """All of some users' entries, oldest first, and with their values as they are held."""
+        requests = ((self._users != _VISITOR) & is_wanted).nonzero()[0]
+        lengths = np.zeros(len(self._users), np.int64)
+        lengths[requests], entries = histories.gather(self._users[requests])
+        pairs = Pairs(starts_of(lengths), entries["other"].astype(np.int64))
+        return Opinions(pairs, entries["stamp"], entries["value"], pairs.spread(lengths) - 1 - pairs.ranks)
+
     def _read(self, roles: int, limit: int) -> Opinions:
-        histories = self._state.histories
+        histories, units = self._state.histories, self._state.units
         starts, items, stamps, values, ages = _read(
-            histories.heads, histories.cells, self._users, roles, limit
+            histories.heads, histories.cells, units, self._users, roles, limit
         )
         return Opinions(Pairs(starts, items), stamps, values, ages)
 
 
 @compiled
 def _read(
-    heads: np.ndarray, cells: np.ndarray, users: np.ndarray, roles: int, limit: int
+    heads: np.ndarray, cells: np.ndarray, units: Units, users: np.ndarray, roles: int, limit: int
 ) -> tuple[np.ndarray, ...]:
     """The arrays of `Opinions`: each user's newest entries with these roles, up to the limit."""
     most = 0
@@ -156,8 +220,8 @@ def _read(
             place -= 1
             entry = history[place]
             if entry.stamp & roles:
-                items[count], stamps[count], values[count] = entry.other, entry.stamp, entry.value
-                ages[count] = age
+                items[count], stamps[count], ages[count] = entry.other, entry.stamp, age
+                values[count] = value_of(entry.stamp, entry.value, units)
                 count, age = count + 1, age + 1
     starts[len(users)] = count
     return starts, items[:count], stamps[:count], values[:count], ages[:count]

@@ -1,21 +1,26 @@
 """From queries to lists: the stages of the pipeline, in order."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from copy import copy
+from functools import partial
 from itertools import pairwise
 from math import isnan
 
 import numpy as np
 
 from stream_app.algorithms import ALGORITHMS, URPA_AS_PRINTED
+from stream_app.contract.dating import now
 from stream_app.contract.messages import Query, Recommendation, build
 from stream_app.contract.query import check_query
 from stream_app.errors import InvalidMessage, RequestFailed, StreamAppError
 from stream_app.model.model import Model
 from stream_app.plugins import Algorithm, Registry
-from stream_app.ranking import signals
+from stream_app.ranking import exploring, signals
 from stream_app.ranking.batch import Batch
+from stream_app.ranking.boosting import boosted
 from stream_app.ranking.context import Context
 from stream_app.ranking.ordering import Ranked
+from stream_app.ranking.rules import by_rules, has_rules
 from stream_app.ranking.settings import RankingSettings
 
 # A request's list, or else why it has none.
@@ -25,6 +30,8 @@ Outcome = list[Recommendation] | InvalidMessage | RequestFailed
 _MOST_REQUESTS = 128
 # A request may need an array as long as the catalogue, so a large catalogue makes for smaller batches.
 _MOST_PAIRS = 4_000_000
+# A tier that is past any of an algorithm's own.
+_AFTER_INTERESTS = 10
 
 
 def registry_of(settings: RankingSettings, in_process: bool = False) -> Registry:
@@ -39,10 +46,17 @@ def registry_of(settings: RankingSettings, in_process: bool = False) -> Registry
 class Ranker:
     """Reads the model as it stands, so a list reflects every change applied before it.
 
-    `in_process` adds the algorithm whose rows only a `Recommender` computes.
+    `in_process` adds the algorithm whose rows only a `Recommender` computes. `clock` gives microseconds.
     """
 
-    def __init__(self, model: Model, settings: RankingSettings, in_process: bool = False) -> None:
+    def __init__(
+        self,
+        model: Model,
+        settings: RankingSettings,
+        in_process: bool = False,
+        clock: Callable[[], int] = now,
+    ) -> None:
+        self._clock = clock
         self.context = Context(model, settings, registry_of(settings, in_process))
         self.algorithms = self.context.registry.algorithms
 
@@ -55,15 +69,20 @@ class Ranker:
     def rank_many(self, queries: Sequence[Query]) -> list[Outcome]:
         """Each query's list, or its error. Neither depends on the other queries."""
         outcomes: dict[int, Outcome] = {}
-        by_algorithm: dict[str, list[int]] = {}
+        by_algorithm: dict[tuple[str, bool], list[int]] = {}
+        self.context.model.advance(self._clock())
         for index, query in enumerate(queries):
             try:
                 check_query(query, self.algorithms)
-                by_algorithm.setdefault(query.algorithm, []).append(index)
+                if query.filter or query.boost or query.max_per:
+                    self.context.filters.check(query)
+                by_algorithm.setdefault((query.algorithm, has_rules(self.context.state, query)), []).append(
+                    index
+                )
             except InvalidMessage as error:
                 outcomes[index] = error
         size = min(_MOST_REQUESTS, 1 + _MOST_PAIRS // self.context.slot_count)
-        for name, indices in by_algorithm.items():
+        for (name, _), indices in by_algorithm.items():
             for start in range(0, len(indices), size):
                 some = indices[start : start + size]
                 lists = self._isolated(self.algorithms[name], [queries[index] for index in some])
@@ -86,7 +105,12 @@ class Ranker:
         batch = Batch(self.context, queries, algorithm.from_seeds)
         ends = np.array([query.offset + query.n for query in queries])
         # Rules that hold for every algorithm wrap its ranking, so that they come before the page is cut.
-        ranked = _interests_first(batch, algorithm, ends)
+        rank = partial(_interests_first, algorithm)
+        if has_rules(batch.state, queries[0]):
+            in_logs = {name for name, each in [*self.algorithms.items(), (None, algorithm)] if each.log_odds}
+            ranked = by_rules(batch, partial(boosted, rank, in_logs), ends)
+        else:
+            ranked = rank(batch, ends)
         page = _page(ranked, np.array([query.offset for query in queries]), ends)
         sources = [name or algorithm.name for name in page.filled_by.tolist()]
         ids, titles = batch.item_ids(page.pairs), batch.titles(page.pairs)
@@ -99,6 +123,8 @@ class Ranker:
         ]
         if any(query.explain for query in queries):
             self._add_reasons(batch, page, items)
+        if any(query.fields for query in queries):
+            _add_attributes(batch, page, items)
         return [items[start:end] for start, end in pairwise(page.pairs.starts.tolist())]
 
     def _add_reasons(self, batch: Batch, page: Ranked, items: list[Recommendation]) -> None:
@@ -107,7 +133,8 @@ class Ranker:
         asking, (pairs, places) = batch.part(requests), page.pairs.of(requests)
         sources = np.array([items[place].source for place in places.tolist()])
         for name in set(sources.tolist()):
-            own, explain = (sources == name).nonzero()[0], self.algorithms[name].explain
+            own = (sources == name).nonzero()[0]
+            explain = exploring.explain if name == exploring.SOURCE else self.algorithms[name].explain
             reasons = explain(asking, pairs.take(own)) if explain else [[] for _ in own]
             for place, because in zip(places[own].tolist(), reasons, strict=True):
                 items[place].because = because
@@ -122,7 +149,7 @@ class Ranker:
             return _failure(error)
 
 
-def _interests_first(batch: Batch, algorithm: Algorithm, counts: np.ndarray) -> Ranked:
+def _interests_first(algorithm: Algorithm, batch: Batch, counts: np.ndarray) -> Ranked:
     """Where interests are all that is known of a user's taste, the items under them come first."""
     if not (interests := batch.profiles.interests):
         return algorithm.rank(batch, counts)
@@ -132,8 +159,22 @@ def _interests_first(batch: Batch, algorithm: Algorithm, counts: np.ndarray) -> 
     everyone = np.arange(len(batch))
     ranked = algorithm.rank(batch.part(everyone, under), counts)
     return batch.fill(
-        ranked, counts * np.isin(everyone, newcomers), algorithm.rank, lambda each: ~under[each]
+        ranked,
+        counts * np.isin(everyone, newcomers),
+        algorithm.rank,
+        lambda each: ~under[each],
+        _AFTER_INTERESTS,
     )
+
+
+def _add_attributes(batch: Batch, page: Ranked, items: list[Recommendation]) -> None:
+    held = batch.state.catalogue.attributes.values
+    for entry, request, item in zip(
+        items, page.pairs.requests.tolist(), page.pairs.items.tolist(), strict=True
+    ):
+        if names := batch.queries[request].fields:
+            own = held.get(item, {})
+            entry.attributes = {name: copy(own[name]) for name in names if name in own}
 
 
 def _page(ranked: Ranked, starts: np.ndarray, ends: np.ndarray) -> Ranked:

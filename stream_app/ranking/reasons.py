@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_app.contract.messages import Reason
-from stream_app.model.timelines import IS_LIKED
+from stream_app.model.timelines import IS_ENGAGED, IS_LIKED
 from stream_app.ranking.batch import Batch
+from stream_app.ranking.pairs import Pairs
 from stream_app.ranking.profiles import SEED, Opinions
 
 _MOST_ITEMS_NAMED = 3
@@ -37,20 +38,36 @@ def largest_parts(parts: Sequence[Part]) -> list[list[Reason]]:
 
 
 def largest_contributors(
-    batch: Batch, opinions: Opinions, givers: np.ndarray, takers: np.ndarray, amounts: np.ndarray, count: int
+    batch: Batch,
+    opinions: Opinions,
+    givers: np.ndarray,
+    takers: np.ndarray,
+    amounts: np.ndarray,
+    pairs: Pairs,
 ) -> list[list[Reason]]:
-    """For each of `count` pairs, the user's items that added most to its score.
+    """For each pair, the user's other items that added most to its score.
 
     The opinion at the place `givers[k]` added `amounts[k]` to the pair at the place `takers[k]`.
     """
-    reasons: list[list[Reason]] = [[] for _ in range(count)]
-    largest, order = np.zeros(count), np.lexsort((givers, -amounts))
+    reasons: list[list[Reason]] = [[] for _ in range(len(pairs))]
+    amounts = amounts * (opinions.pairs.items[givers] != pairs.items[takers])
+    largest, order, requests = np.zeros(len(pairs)), np.lexsort((givers, -amounts)), pairs.requests
     np.maximum.at(largest, takers, amounts)
-    order = order[amounts[order] > _SLIGHT * largest[takers[order]]]
+    order, named = order[amounts[order] > _SLIGHT * largest[takers[order]]], dict[int, Reason]()
     for giver, taker in zip(givers[order].tolist(), takers[order].tolist(), strict=True):
         if len(reasons[taker]) < _MOST_ITEMS_NAMED:
-            stamp, item_id = opinions.stamps.item(giver), batch.state.items.ids[opinions.pairs.items[giver]]
-            reasons[taker].append(
-                Reason("seed" if stamp == SEED else "liked" if stamp & IS_LIKED else "rated", item_id)
-            )
+            if giver not in named:
+                named[giver] = _naming(
+                    batch, requests[taker], opinions.pairs.items[giver], opinions.stamps[giver]
+                )
+            reasons[taker].append(named[giver])
     return reasons
+
+
+def _naming(batch: Batch, request: int, item: int, stamp: int) -> Reason:
+    item_id, title = batch.state.items.ids[item], batch.state.catalogue.titles[item]
+    if stamp & IS_ENGAGED:
+        return Reason(
+            "interacted", item_id, title=title, interaction=batch.profiles.strongest_kind(request, item)
+        )
+    return Reason("seed" if stamp == SEED else "liked" if stamp & IS_LIKED else "rated", item_id, title=title)

@@ -35,7 +35,16 @@ def terms(batch: Batch, pairs: Pairs) -> np.ndarray:
     """The signals' values, each times its weight."""
     away, active = batch.context.weights["away"], batch.context.weights["active"]
     weights = np.array([(away[signal.name], active[signal.name]) for signal in signals_of(batch)])
-    return signal_values(batch, pairs) * pairs.spread(weights.take(is_active(batch), axis=1))
+    weights = weights.take(is_active(batch), axis=1)
+    if any(query.novelty for query in batch.queries):
+        weights[[signal.per_item for signal in signals_of(batch)]] *= prior_shares(batch)
+    return signal_values(batch, pairs) * pairs.spread(weights)
+
+
+@once_per_batch
+def prior_shares(batch: Batch) -> np.ndarray:
+    """(1 − novelty)²: what is left of the signals that are the same for everyone. A trace settles ties."""
+    return np.maximum(1e-3, (1 - np.array([query.novelty for query in batch.queries])) ** 2)
 
 
 def priors(batch: Batch, pairs: Pairs) -> np.ndarray:
@@ -44,8 +53,12 @@ def priors(batch: Batch, pairs: Pairs) -> np.ndarray:
         return np.zeros(len(pairs))
     found = {kind: batch.context.current(kind).scores.take(pairs.items) for kind in priors_in_use(batch)}
     if len(found) == 1:
-        return found.popitem()[1]
-    return np.where(pairs.spread(is_active(batch)), found[ActivePrior], found[AwayPrior])
+        whole = found.popitem()[1]
+    else:
+        whole = np.where(pairs.spread(is_active(batch)), found[ActivePrior], found[AwayPrior])
+    return (
+        whole * pairs.spread(prior_shares(batch)) if any(query.novelty for query in batch.queries) else whole
+    )
 
 
 @once_per_batch

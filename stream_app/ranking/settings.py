@@ -4,9 +4,11 @@ import re
 from collections.abc import Collection
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
-from stream_app.errors import StreamAppError
+from stream_app.contract.messages import Query, build
+from stream_app.contract.query import query_of
+from stream_app.errors import InvalidMessage, StreamAppError
 from stream_app.model.settings import ModelSettings, Section
 
 
@@ -15,6 +17,22 @@ class PopCsSettings(Section):
     """The share of the score that comes from popularity; the rest comes from concepts."""
     neighbours: int = Field(default=1000, ge=1, le=100_000)
     """How many of the items closest to the user's concepts are scored at a time."""
+
+
+class BasketSettings(Section):
+    minutes: float = Field(default=10, ge=0, le=10_080)
+    """A user's purchases that are at most this far apart are in one basket."""
+    newest: int = Field(default=500, ge=1, le=100_000)
+    """How many of a seed's newest baskets `bought-together` reads."""
+
+
+class ImpressionSettings(Section):
+    tolerated: float = Field(default=2, ge=0)
+    """An item fades for a user once it has been shown, and ignored, more often than this."""
+    fade: float = Field(default=0.5, gt=0, le=1)
+    """Each further impression makes it this many times as likely to be chosen."""
+    half_life_days: float = Field(default=1, ge=0.001)
+    """An impression counts for half as much after this long."""
 
 
 class UnwantedSettings(Section):
@@ -57,6 +75,8 @@ class Weights(Section):
     """Being liked more of late than the item's popularity would suggest."""
     today: Weight = 0
     """Being liked more today than in the rest of the week."""
+    again: Weight = 1
+    """With `repeats`: having been chosen by this user before, often, strongly and of late."""
 
 
 class AwayWeights(Weights):
@@ -109,12 +129,27 @@ def _read_modules(value: Any) -> Any:
     return re.findall(r"""[^\s,'"()\[\]]+""", value) if isinstance(value, str) else value
 
 
+def _check_scenarios(scenarios: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+    for name, fields in scenarios.items():
+        try:
+            if own := fields.keys() & {"user_id", "scenario"}:
+                raise InvalidMessage(f"{own.pop()} is each request's own")
+            query_of(build(fields | {"scenario": name}, Query), algorithms=None)
+        except InvalidMessage as error:
+            raise ValueError(f"in {name}: {error}") from None
+    return scenarios
+
+
 class RankingSettings(ModelSettings):
     require_catalogue: bool = False
     """Recommend only items that have been described."""
     plugins: Annotated[tuple[str, ...], BeforeValidator(_read_modules)] = ()
     """Modules that add algorithms, signals, sources or last steps."""
+    scenarios: Annotated[dict[str, dict[str, Any]], AfterValidator(_check_scenarios)] = Field(default={})
+    """A table for each name that a request may give as its `scenario`, with defaults for its other fields."""
     popcs: PopCsSettings = PopCsSettings()
+    baskets: BasketSettings = BasketSettings()
+    impressions: ImpressionSettings = ImpressionSettings()
     blend: BlendSettings = BlendSettings()
     unwanted: UnwantedSettings = UnwantedSettings()
 

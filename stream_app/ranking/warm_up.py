@@ -4,7 +4,8 @@ import gc
 from typing import Literal
 
 from stream_app.algorithms import ALGORITHMS
-from stream_app.contract.changes import RATING, Changes, Fact, Opinions
+from stream_app.contract.changes import RATING, Changes, Fact, Interaction, Opinions
+from stream_app.contract.kinds import VIEW
 from stream_app.contract.messages import Query
 from stream_app.model.model import Model
 from stream_app.model.similarity import MEASURES, SHARDS, Rows
@@ -19,7 +20,7 @@ def warm_up(settings: RankingSettings, role: Literal["learn", "serve"]) -> None:
     # Compiling makes millions of objects that stay, and would spend a tenth of its time looking through them.
     gc.disable()
     try:
-        model = _small_model(RankingSettings(), role)
+        model = _small_model(RankingSettings(max_history=1), role)
         if role == "serve":
             _make_every_list(model, RankingSettings())
     finally:
@@ -38,7 +39,10 @@ def _small_model(settings: RankingSettings, role: Literal["learn", "serve"]) -> 
     if role == "learn":
         model.stale.own(range(SHARDS))
     facts = [Fact(item, "categories", 0, [("all",)]) for item in "ab"] + [Fact("a", "title", 0, "A")]
-    model.apply(Changes(Opinions(["user"], ["a"], [0], [RATING], [settings.scale.high]), facts))
+    views = {"user": [Interaction(time, 0, 0, VIEW, "b") for time in range(2)]}
+    model.apply(
+        Changes(Opinions(["user"], ["a"], [0], [RATING], [settings.scale.high]), facts, interactions=views)
+    )
     return model
 
 

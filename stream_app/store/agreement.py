@@ -18,6 +18,7 @@ from stream_app.store.overview import WORKER_SILENCE, Overview
 _SHAPE_ROWS: dict[str, Any] = {
     "max_raters": True,
     "max_history": True,
+    "kinds": True,
     "together": True,
     "urpa": {"similarity", "neighbours", "shrinkage"},
 }
@@ -35,7 +36,10 @@ def list_settings(settings: Settings) -> dict[str, Any]:
 
 
 def with_row_settings(settings: Settings, in_force: str) -> Settings:
-    return settings.changed(**json.loads(in_force or "{}"))
+    """The table of kinds is replaced whole, where other sections are laid over the worker's own."""
+    if not in_force:
+        return settings
+    return settings.model_copy(update={"kinds": {}}).changed(**json.loads(in_force))
 
 
 async def claim_rows(redis: Connection, settings: Settings) -> None:

@@ -1,6 +1,7 @@
 """Sending commands and scripts to Redis."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator, Iterable
 from contextlib import suppress
 from functools import cache
@@ -145,8 +146,12 @@ def pairs(flat: list[Any]) -> dict[Any, Any]:
 
 @cache
 def _script(name: str) -> tuple[str, str]:
-    folder = files(__package__) / "scripts"
     # The flags must stay on the first line. They make a script refuse a full Redis before it writes anything.
-    flags, _, body = (folder / f"{name}.lua").read_text("utf-8").partition("\n")
-    source = "\n".join([flags, (folder / "prelude.lua").read_text("utf-8"), body])
+    flags, _, body = _read_lua(name).partition("\n")
+    body = re.sub(r"^-- include (\w+)$", lambda line: _read_lua(line[1]), body, flags=re.MULTILINE)
+    source = "\n".join([flags, _read_lua("prelude"), body])
     return source, sha1(source.encode(), usedforsecurity=False).hexdigest()
+
+
+def _read_lua(name: str) -> str:
+    return (files(__package__) / "scripts" / f"{name}.lua").read_text("utf-8")

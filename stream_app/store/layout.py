@@ -5,8 +5,10 @@ Every key starts with `NAMESPACE:{NAMESPACE}:`. The braces keep them all in one 
     meta                     hash    format, scale, row_settings, the log's head, and the counts in `status`
     bookmarks                hash    topic:partition -> Bookmark
     opinions:<user>          hash    item id -> OPINIONs, end to end
-    facts:<field>            hash    item or user id -> MessagePack of [[date, sent, the value as JSON], …]
-    erased                   hash    hash of a user id -> date
+    interactions:<user>      string  a line of JSON for each `Interaction`, copies too until a trim
+    facts:<field>            hash    for interests and merged_into: user id -> MessagePack of a CELL
+    descriptions             hash    item id -> MessagePack of {field: CELL}
+    erased                   hash    hash of a user id -> erased stretches, as `up_to` or `up_to>after`
     popularity               zset    item id, scored by the sum of its ratings in POPULARITY_UNITs
     unavailable              set     item ids
     rows:<measure>           hash    item hash -> packed row
@@ -17,23 +19,19 @@ Every key starts with `NAMESPACE:{NAMESPACE}:`. The braces keep them all in one 
     workers                  hash    role:name -> when it last checked in, and its Report
     log                      stream  what changed; an entry's id is its position, a time in microseconds
 
-Opinions and facts are kept in the order in which they were sent, and of those for one thing the last stands.
-There is more than one only while a whole second or millisecond ties with a finer date.
+A CELL is [[date, sent, the value as JSON], …]. Opinions and facts are kept in the order in which they were
+sent, and of those for one thing the last stands. There is more than one only while a whole second or
+millisecond ties with a finer date, or where a merge of the user's id lies between them. All of them stay
+under the id that they were sent with.
 
-The format has room to grow, since whatever is absent counts as empty. A field of items or users, a key of
-their attributes and a merge of two users are each a fact. What a user does repeatedly gets a key of its own
-beside `opinions:<user>`, versioned weights get a hash, and `Changes` in the log gets members at its end. Only
-a change to what is already stored needs a new FORMAT, and a step in upgrade.py.
+The format has room to grow, since whatever is absent counts as empty: a new field is a fact, versioned
+weights get a hash, and `Changes` in the log gets members at its end. Only a change to what is already stored
+needs a new FORMAT, and a step in upgrade.py.
 """
 
 import struct
-from typing import get_args
-
-from stream_app.contract.changes import Field
 
 FORMAT = 2
-
-FACT_FIELDS: tuple[Field, ...] = get_args(Field)
 
 # As numpy describes it. The date and the time sent are whole microseconds, which Lua holds as doubles.
 OPINION = [("time", "<f8"), ("sent", "<f8"), ("kind", "u1"), ("value", "<f8")]
@@ -46,6 +44,7 @@ class Keys:
         self.meta = f"{prefix}meta"
         self.bookmarks = f"{prefix}bookmarks"
         self.erased = f"{prefix}erased"
+        self.descriptions = f"{prefix}descriptions"
         self.popularity = f"{prefix}popularity"
         self.unavailable = f"{prefix}unavailable"
         self.unknown_fields = f"{prefix}unknown-fields"
@@ -60,6 +59,9 @@ class Keys:
 
     def opinions(self, user_id: str) -> str:
         return f"{self.prefix}opinions:{user_id}"
+
+    def interactions(self, user_id: str) -> str:
+        return f"{self.prefix}interactions:{user_id}"
 
     def facts(self, field: str) -> str:
         return f"{self.prefix}facts:{field}"

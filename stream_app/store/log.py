@@ -11,12 +11,13 @@ from stream_app.contract.scale import Scale
 from stream_app.recovery.bookmark import Bookmark, Partition
 from stream_app.store.connection import Connection, pairs
 from stream_app.store.layout import ITEM_HASH
-from stream_app.store.snapshot import facts_of
+from stream_app.store.snapshot import facts_of, interactions_in
 
 _ENTRIES_AT_ONCE = 64
 _IDLE_CHECK_MS = 1_000
 
 _changes = msgspec.msgpack.Decoder(Changes)
+_outcome = msgspec.msgpack.Decoder()
 
 
 class LogBroken(Exception):
@@ -77,9 +78,11 @@ class Follower:
 
 def _batch_entry(position: int, changes: Changes, outcome: bytes) -> Entry:
     """The batch as Redis applied it: the script logs it whole, with a note of what lost to newer values."""
-    steps, refused_opinions, refused_facts, repeated_opinions, repeated_facts = msgspec.msgpack.decode(
+    steps, refused_opinions, refused_facts, repeated_opinions, repeated_facts, interactions = _outcome.decode(
         outcome
     )
+    for user_id, lines in interactions:
+        changes.interactions.setdefault(user_id, []).extend(interactions_in(lines))
     if refused_opinions:
         columns = msgspec.structs.astuple(changes.opinions)
         kept = _all_but(refused_opinions, len(columns[0]))

@@ -31,6 +31,7 @@ class Progress(msgspec.Struct):
     users: int
     items: int
     ratings: int
+    interactions: int = 0
 
 
 class Report(msgspec.Struct):

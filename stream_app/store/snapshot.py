@@ -8,15 +8,28 @@ from typing import TypeVar
 import msgspec
 import numpy as np
 
-from stream_app.contract.changes import Changes, Erasure, Fact, Field, Opinions, user_hash
+from stream_app.contract.changes import (
+    DELETED,
+    INTERESTS,
+    MERGED_INTO,
+    USER_FIELDS,
+    Changes,
+    Erasure,
+    Fact,
+    Interaction,
+    Opinions,
+    user_hash,
+)
 from stream_app.store.connection import Connection, pairs
-from stream_app.store.layout import FACT_FIELDS, OPINION, Keys
+from stream_app.store.layout import OPINION, Keys
 
 _OPINIONS_AT_ONCE = 20_000
+_BYTES_AT_ONCE = 1_000_000
 # Time enough to get the next page's commands under way.
 _HEAD_START = 0.001
 
 _OPINION = np.dtype(OPINION)
+interactions_in = msgspec.json.Decoder(Interaction).decode_lines
 
 Page = TypeVar("Page")
 # User ids, item ids, and the stored entries.
@@ -36,45 +49,62 @@ async def read_ahead(pages: AsyncIterator[Page]) -> AsyncIterator[Page]:
 
 
 async def scan_changes(redis: Connection) -> AsyncIterator[Changes]:
-    """Everything stored, erasures first. Following the log from before the scan makes up for what moved."""
+    """Everything, erasures and merges first. Following the log from before the scan makes up for moves."""
     keys = redis.keys
     async for erasures in scan_erasures(redis, keys):
         yield Changes(Opinions(), erasures=erasures)
-    for field in FACT_FIELDS:
-        async for stored in scan_hash(redis, keys.facts(field)):
-            yield Changes(Opinions(), _facts(field, stored))
+    for field in (MERGED_INTO, INTERESTS):
+        async for facts in scan_facts(redis, field):
+            yield Changes(Opinions(), facts)
+    async for stored in scan_hash(redis, keys.descriptions):
+        yield Changes(Opinions(), [fact for pair in stored.items() for fact in _description(*pair)])
     async for user_ids, item_ids, entries in scan_opinions(redis, keys, _OPINION):
         yield Changes(_opinions(user_ids, item_ids, entries))
+    async for user_ids in _scan_holders(redis, keys.interactions("")):
+        while user_ids:
+            interactions = await _read_interactions(redis, user_ids)
+            del user_ids[: len(interactions)]
+            yield Changes(Opinions(), interactions=interactions)
 
 
 async def read_user(redis: Connection, user_id: str) -> Changes:
-    """All that is held on one person."""
+    """All that is held under one id."""
     _, columns = await _read_opinions(redis, redis.keys, _OPINION, [user_id])
-    interests = await redis.call("HGET", redis.keys.facts("interests"), user_id)
-    erased_at = await redis.call("HGET", redis.keys.erased, user_hash(user_id))
-    return Changes(
-        _opinions(*columns),
-        _facts("interests", {user_id.encode(): interests} if interests else {}),
-        [Erasure(user_hash(user_id), int(erased_at))] if erased_at else [],
+    changes = Changes(_opinions(*columns), interactions=await _read_interactions(redis, [user_id]))
+    for field in USER_FIELDS:
+        if cell := await redis.call("HGET", redis.keys.facts(field), user_id):
+            changes.facts += facts_of(user_id, field, msgspec.msgpack.decode(cell))
+    changes.erasures = _erasures(
+        user_hash(user_id), await redis.call("HGET", redis.keys.erased, user_hash(user_id)) or b""
     )
+    return changes
 
 
 async def scan_user_ids(redis: Connection) -> AsyncIterator[list[str]]:
-    """Everyone on whom something is held, some more than once."""
-    async for user_ids in _scan_opinion_holders(redis, redis.keys):
-        yield user_ids
-    async for stored in scan_hash(redis, redis.keys.facts("interests")):
-        yield [user_id.decode() for user_id in stored]
+    """Everyone under whose id something is held, some more than once."""
+    for prefix in (redis.keys.opinions(""), redis.keys.interactions("")):
+        async for user_ids in _scan_holders(redis, prefix):
+            yield user_ids
+    for field in USER_FIELDS:
+        async for stored in scan_hash(redis, redis.keys.facts(field)):
+            yield [user_id.decode() for user_id in stored]
+
+
+async def scan_facts(redis: Connection, field: str) -> AsyncIterator[list[Fact]]:
+    """Of one of the USER_FIELDS."""
+    async for stored in scan_hash(redis, redis.keys.facts(field)):
+        cells = ((user_id.decode(), msgspec.msgpack.decode(cell)) for user_id, cell in stored.items())
+        yield [fact for user_id, cell in cells for fact in facts_of(user_id, field, cell)]
 
 
 async def scan_erasures(redis: Connection, keys: Keys) -> AsyncIterator[list[Erasure]]:
     async for stored in scan_hash(redis, keys.erased):
-        yield [Erasure(hashed.decode(), int(time)) for hashed, time in stored.items()]
+        yield [erasure for hashed, text in stored.items() for erasure in _erasures(hashed.decode(), text)]
 
 
 async def scan_opinions(redis: Connection, keys: Keys, entry: np.dtype) -> AsyncIterator[OpinionColumns]:
     """Each page has all the opinions of some users."""
-    async for user_ids in _scan_opinion_holders(redis, keys):
+    async for user_ids in _scan_holders(redis, keys.opinions("")):
         while user_ids:
             users_read, columns = await _read_opinions(redis, keys, entry, user_ids)
             del user_ids[:users_read]
@@ -86,22 +116,31 @@ async def scan_hash(redis: Connection, key: str) -> AsyncIterator[dict[bytes, by
         yield pairs(flat)
 
 
-def facts_of(subject_id: str, field: Field, cell: list[tuple[int, int, str]]) -> list[Fact]:
+def facts_of(subject_id: str, field: str, cell: list[tuple[int, int, str]]) -> list[Fact]:
     return [Fact(subject_id, field, time, msgspec.json.decode(value), sent) for time, sent, value in cell]
 
 
-def _facts(field: Field, stored: dict[bytes, bytes]) -> list[Fact]:
-    return [
-        fact
-        for subject_id, cell in stored.items()
-        for fact in facts_of(subject_id.decode(), field, msgspec.msgpack.decode(cell))
-    ]
+def _description(item_id: bytes, packed: bytes) -> list[Fact]:
+    """Deletions come first, since the other fields have outlived them."""
+    cells = msgspec.msgpack.decode(packed)
+    fields = sorted(cells, key=lambda field: (field != DELETED, field))
+    return [fact for field in fields for fact in facts_of(item_id.decode(), field, cells[field])]
 
 
-async def _scan_opinion_holders(redis: Connection, keys: Keys) -> AsyncIterator[list[str]]:
-    prefix = keys.opinions("")
+def _erasures(hashed: str, text: bytes) -> list[Erasure]:
+    stretches = (each.partition(b">") for each in text.split())
+    return [Erasure(hashed, int(up_to), None, int(after or -1)) for up_to, _, after in stretches]
+
+
+async def _read_interactions(redis: Connection, user_ids: list[str]) -> dict[str, list[Interaction]]:
+    """Of the first so many users, who are distinct."""
+    lines = await redis.run("read_interactions", map(redis.keys.interactions, user_ids), _BYTES_AT_ONCE)
+    return dict(zip(user_ids, map(interactions_in, lines), strict=False))
+
+
+async def _scan_holders(redis: Connection, prefix: str) -> AsyncIterator[list[str]]:
     async for found in redis.scan(("SCAN",), "MATCH", f"{prefix}*"):
-        yield [key[len(prefix) :].decode() for key in found]
+        yield [key[len(prefix) :].decode() for key in dict.fromkeys(found)]
 
 
 async def _read_opinions(

@@ -14,7 +14,7 @@ from math import nan
 import msgspec
 import numpy as np
 
-from stream_app.contract.changes import UNDO, UNSEEN, Changes, Fact, Field, Opinions
+from stream_app.contract.changes import UNDO, UNSEEN, Changes, Fact, Opinions
 from stream_app.contract.dating import MILLISECOND
 from stream_app.contract.scale import Scale
 from stream_app.errors import StreamAppError, Unavailable
@@ -30,7 +30,7 @@ _OPINION = np.dtype(
     [("time", "<f8"), ("sent", "<u4"), ("sent_high", "<u2"), ("kind", "u1"), ("value", "<f8")]
 )
 _STAMP = np.dtype(_OPINION.descr[:3])
-_FIELDS: tuple[Field, ...] = ("title", "categories", "available", "interests")
+_FIELDS = ("title", "categories", "available", "interests")
 _MEASURES = ("together", "urpa")
 
 

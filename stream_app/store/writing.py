@@ -4,13 +4,16 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
-from stream_app.contract.changes import Changes
+from stream_app.contract.changes import USER_FIELDS, Changes
 from stream_app.contract.scale import Scale
 from stream_app.contract.unknown_fields import MOST_NAMES, OTHER_NAMES
 from stream_app.recovery.bookmark import Step
 from stream_app.store.connection import Connection
-from stream_app.store.layout import FACT_FIELDS
+
+_SHARED_KEYS = ("bookmarks", "erased", "descriptions", "unavailable", "unknown_fields")
+_lines = msgspec.json.Encoder().encode_lines
 
 
 class Ignored(NamedTuple):
@@ -32,18 +35,21 @@ async def store_changes(
 
     None means nothing: a bookmark is not where its step starts, or the stored scale is another.
     """
-    keys, opinions_prefix = redis.keys, redis.keys.opinions("")
-    user_ids = {*changes.opinions.user_ids, *(each.user_id for each in changes.erasures if each.user_id)}
+    keys, erased_ids = redis.keys, [each.user_id for each in changes.erasures if each.user_id]
+    shared = {name: getattr(keys, name) for name in _SHARED_KEYS}
+    user_facts = {field: keys.facts(field) for field in USER_FIELDS}
+    prefixes = {"opinions": keys.opinions(""), "interactions": keys.interactions("")}
     touched = [
-        *(keys.bookmarks, keys.erased, keys.popularity, keys.unavailable, keys.unknown_fields),
-        *map(keys.facts, FACT_FIELDS),
-        *map(opinions_prefix.__add__, user_ids),
+        *shared.values(),
+        *user_facts.values(),
+        *map(prefixes["opinions"].__add__, {*changes.opinions.user_ids, *erased_ids}),
+        *map(prefixes["interactions"].__add__, [*changes.interactions, *erased_ids]),
+        *(keys.interactions(each.user_id) for each in changes.trims),
     ]
     batch = {
-        "opinions_prefix": opinions_prefix,
-        "facts_prefix": keys.facts(""),
+        "keys": shared | prefixes | {"user_facts": user_facts},
+        "interactions": [(user_id, _lines(its)) for user_id, its in changes.interactions.items()],
         "scale": str(scale),
-        "top_rating": scale.high,
         "steps": [(str(step.partition), str(step.before or ""), str(step.after)) for step in steps],
         "counts": {"lost_records": sum(step.lost for step in steps), "dead_letters": dead_letters},
         "unknown_fields": dict(unknown_fields or {}),
@@ -51,5 +57,7 @@ async def store_changes(
         "other_names": OTHER_NAMES,
         "fact_values": [msgspec.json.encode(fact.value).decode() for fact in changes.facts],
     }
-    ignored = await redis.run("apply", touched, *map(msgspec.msgpack.encode, (changes, batch)))
+    ignored = await redis.run(
+        "apply", touched, *map(msgspec.msgpack.encode, (replace(changes, interactions={}), batch))
+    )
     return ignored and Ignored(*ignored)

@@ -11,7 +11,6 @@ from aiohttp import web
 from msgspec.json import Decoder
 
 from stream_app.broker.in_order import Written
-from stream_app.contract.changes import ChangeBuilder
 from stream_app.contract.dating import now
 from stream_app.contract.messages import (
     EVENT_TYPES,
@@ -22,6 +21,7 @@ from stream_app.contract.messages import (
     decode,
     id_text,
 )
+from stream_app.contract.query import read_request
 from stream_app.contract.unknown_fields import EventDecoder
 from stream_app.errors import InvalidMessage
 from stream_app.web.backend import ServeWorker, require_loaded
@@ -68,7 +68,7 @@ class Api:
         require_loaded(self._worker)
         started = time.perf_counter()
         try:
-            request = decode(body, _REQUEST)
+            request = read_request(body, _REQUEST, self._worker.scenarios)
             id_text(request.request_id, "request_id")
             if request.reply_to is not None:
                 raise InvalidMessage("reply_to has no meaning over HTTP, where the reply is the response")
@@ -92,7 +92,7 @@ class Api:
 
     async def _checked_events(self, body: bytes, decoder: EventDecoder) -> list[Written]:
         """Each keeps its own JSON, so that a learn worker counts its unknown fields."""
-        checker, unknown = ChangeBuilder(self._worker.scale), Counter[str]()
+        checker, unknown = self._worker.checker(), Counter[str]()
 
         def checked(value: bytes) -> Written:
             checker.add(event := decoder.decode(value, unknown), now())

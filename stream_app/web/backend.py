@@ -10,7 +10,9 @@ from stream_app.errors import StreamAppError, Unavailable
 
 if TYPE_CHECKING:
     from stream_app.broker.in_order import Written
+    from stream_app.contract.building import ChangeBuilder
     from stream_app.contract.messages import DeadLetter, ErrorReply, Reply, Request
+    from stream_app.contract.query import Scenarios
     from stream_app.contract.scale import Scale
     from stream_app.model.model import Model
     from stream_app.operations.status import Status
@@ -46,11 +48,17 @@ class ServeWorker(Worker, Protocol):
     def scale(self) -> Scale: ...
 
     @property
+    def scenarios(self) -> Scenarios: ...
+
+    @property
     def algorithms(self) -> Mapping[str, Algorithm]: ...
 
     @property
     def model(self) -> Model:
         """Replaced on a reload, so never to be kept."""
+
+    def checker(self) -> ChangeBuilder:
+        """Refuses the events that a learn worker would."""
 
     async def recommend(self, request: Request) -> Reply | ErrorReply:
         """Check the request, wait for it to be fresh, answer it and count the reply."""

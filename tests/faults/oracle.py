@@ -4,7 +4,7 @@ import msgspec
 
 from stream_app import Recommender
 from stream_app.algorithms import ALGORITHMS
-from stream_app.contract.changes import ChangeBuilder
+from stream_app.contract.building import ChangeBuilder
 from stream_app.contract.messages import EVENT_TYPES, Request
 from stream_app.contract.query import query_of
 from stream_app.model.similarity import MEASURES, item_hash
@@ -79,7 +79,7 @@ def _check_lists(system, undisturbed):
         {
             "user_id": user_id,
             "algorithm": algorithm,
-            "seed_items": STAPLES[:2] if algorithm == "similar" else [],
+            "seed_items": STAPLES[:2] if algorithm in ("similar", "bought-together") else [],
         }
         for user_id in system.traffic.events.recent_users()
         for algorithm in ALGORITHMS

@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stream_app.contract.changes import ChangeBuilder
+from stream_app.contract.building import ChangeBuilder
 from stream_app.contract.dating import now
 from stream_app.contract.messages import ItemEvent, RatingEvent, decode
 from stream_app.contract.scale import Scale

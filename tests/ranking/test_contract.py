@@ -35,7 +35,7 @@ def algorithm(request):
 @pytest.fixture
 def ask(algorithm):
     def recommend(recommender, user="user 0", **fields):
-        seeds = ["item 0"] if algorithm == "similar" else None
+        seeds = ["item 0"] if algorithm in ("similar", "bought-together") else None
         return recommender.recommend(user, algorithm=algorithm, seed_items=seeds, **fields)
 
     return recommend
@@ -166,7 +166,9 @@ def test_what_is_ruled_out_leaves_the_list_at_once_and_the_list_stays_full(ask):
     assert not set(revised) & set(top[:6])
 
 
-@pytest.mark.parametrize("algorithm", [each for each in ALGORITHMS if each != "similar"])
+@pytest.mark.parametrize(
+    "algorithm", [each for each in ALGORITHMS if each not in ("similar", "bought-together")]
+)
 def test_items_under_a_newcomers_interests_come_first(ask):
     recommender = shop()
     recommender.describe_user("newcomer", ["Shop > Aisle 5 > Shelf 59"])

@@ -8,7 +8,7 @@ import pytest
 
 from stream_app import Recommender, StreamAppError
 from stream_app.agents.replica import Replica
-from stream_app.contract.changes import ChangeBuilder
+from stream_app.contract.building import ChangeBuilder
 from stream_app.contract.dating import SECOND, now
 from stream_app.contract.messages import FeedbackEvent, ItemEvent, RatingEvent, UserEvent
 from stream_app.contract.scale import Scale

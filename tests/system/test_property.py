@@ -100,7 +100,7 @@ def test_redis_the_workers_and_recommender_equal_the_formulas(settings, size, ov
     producers, events = Producers(chance, now()), [random_event(chance) for _ in range(size)]
     events += chance.sample(events, size // 2)
     queries = [
-        Query(user, algorithm, seed_items=ITEMS[:1] if algorithm == "similar" else ())
+        Query(user, algorithm, seed_items=ITEMS[:1] if algorithm in ("similar", "bought-together") else ())
         for user in USERS
         for algorithm in ALGORITHMS
     ]

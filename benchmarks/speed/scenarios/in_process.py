@@ -10,7 +10,7 @@ from benchmarks.speed.bench import Bench
 from benchmarks.speed.data import PUBLIC, Data, public
 from benchmarks.speed.figures import Figure, Findings, Skipped, Spread, verify
 from stream_app import Recommender
-from stream_app.contract.changes import ChangeBuilder
+from stream_app.contract.building import ChangeBuilder
 from stream_app.contract.dating import now
 
 _USERS = 5_000

@@ -17,3 +17,11 @@ class Rows(NamedTuple):
 
     item_hashes: list[int]
     packed: list[bytes]
+
+
+class Standing(NamedTuple):
+    """What Redis is told of an item with each of its rows. One that no event has named has an empty id."""
+
+    item_id: str
+    popularity: int
+    is_deleted: bool

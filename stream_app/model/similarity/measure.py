@@ -16,7 +16,7 @@ _ROWS_AT_ONCE = 1000
 
 
 class Measure(ABC):
-    """A subclass says which rows a change touches, by its `Stale`, and what a row is, by `compute`.
+    """A subclass says which rows a change touches, by its `Stale`, and what a row is, by `rows_of`.
 
     A row is an item's links, strongest first. A link is a `neighbour`'s slot, and some `numbers`. Redis holds
     the neighbour's hash and then the numbers, in the order given.
@@ -29,8 +29,14 @@ class Measure(ABC):
         self._rows = Lists(self.link)
 
     @abstractmethod
+    def rows_of(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The lengths of the items' rows, and their links end to end. They leave out retired items."""
+
     def compute(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The lengths of the items' rows, and their links end to end."""
+        """The same, with an empty row for a deleted item."""
+        lengths, has_row = np.zeros(len(items), np.int64), ~self.state.lifetimes.is_deleted[items]
+        lengths[has_row], links = self.rows_of(items[has_row])
+        return lengths, links
 
     @property
     def rows(self) -> Lists:

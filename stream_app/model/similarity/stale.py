@@ -133,11 +133,7 @@ class Stale:
 
     def _notes_for_raters(self, notes: np.ndarray) -> np.ndarray:
         """As if every rater of the noted items had just rated them again."""
-        items = np.unique(notes["item_slot"][notes["stamp"] & self._roles != 0])
-        lengths, raters = self._state.raters.gather(items)
-        made = np.zeros(len(raters), EFFECT)
-        made["user_slot"], made["item_slot"] = raters["other"], items.repeat(lengths)
-        made["stamp"] = raters["stamp"]
+        made = self._state.as_if_rated_again(np.unique(notes["item_slot"][notes["stamp"] & self._roles != 0]))
         return made[made["stamp"] & self._roles != 0]
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_app.model.compiling import compiled, helper, int64
+from stream_app.model.interactions import value_of
 from stream_app.model.similarity.measure import Measure, strongest
 from stream_app.model.similarity.stale import Stale
 from stream_app.model.state import State
@@ -40,12 +41,13 @@ class Together(Measure):
             max_history=state.settings.max_history,
         )
 
-    def compute(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def rows_of(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         state = self.state
         tidy(state.by_item, items)
         sums = state.scratch.zeros(len(state.items.hashes), np.dtype(np.float64))
         links = np.empty(len(items) * self._parameters.neighbours, self.link)
-        lengths = _fill_rows(state.by_user, state.by_item, state.units, self._parameters, sums, items, links)
+        known = state.by_user, state.by_item, state.lifetimes.is_retired, state.units
+        lengths = _fill_rows(*known, self._parameters, sums, items, links)
         return lengths, links[: lengths.sum()]
 
 
@@ -53,6 +55,7 @@ class Together(Measure):
 def _fill_rows(
     histories: Timelines,
     raters: Timelines,
+    is_retired: np.ndarray,
     units: Units,
     parameters: _Parameters,
     sums: np.ndarray,
@@ -65,7 +68,8 @@ def _fill_rows(
         others = _sum_around(histories, users, places, units, parameters, sums)
         weights = np.empty(len(others))
         for place in range(len(others)):
-            weights[place], sums[others[place]] = sums[others[place]], 0
+            other = others[place]
+            weights[place], sums[other] = 0 if is_retired[other] else sums[other], 0
         row = strongest(others, weights, parameters.neighbours, histories.other_hashes)
         lengths[index] = len(row)
         for place in row:
@@ -118,7 +122,8 @@ def _sum_around(
                 entry = cells[place]
                 place += step
                 if entry.stamp & TASTES:
-                    amount = (int64(entry.value) - units.low) / units.span * by_distance[distance] * weight
+                    liking = (value_of(entry.stamp, entry.value, units) - units.low) / units.span
+                    amount = liking * by_distance[distance] * weight
                     others[count] = entry.other
                     count += (sums[entry.other] == 0) & (amount > 0)
                     sums[entry.other] += amount

@@ -54,13 +54,13 @@ class Urpa(Measure):
         )
         self._transposed: Lists | None = None
 
-    def compute(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def rows_of(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         state = self.state
         tidy(state.by_item, items)
         sums = state.scratch.zeros(len(state.items.hashes), _SUMS)
         links = np.empty(len(items) * self._parameters.neighbours, self.link)
-        known = state.by_user, state.by_item, state.users.sums, state.items.sums, state.units
-        lengths = _fill_rows(*known, self._parameters, sums, items, links)
+        known = state.by_user, state.by_item, state.users.sums, state.items.sums, state.lifetimes.is_retired
+        lengths = _fill_rows(*known, state.units, self._parameters, sums, items, links)
         return lengths, links[: lengths.sum()]
 
     def put(self, items: np.ndarray, lengths: np.ndarray, links: np.ndarray) -> None:
@@ -88,6 +88,7 @@ def _fill_rows(
     raters: Timelines,
     user_sums: np.ndarray,
     item_sums: np.ndarray,
+    is_retired: np.ndarray,
     units: Units,
     parameters: _Parameters,
     all_sums: np.ndarray,
@@ -106,7 +107,8 @@ def _fill_rows(
                 squares = item_sums[item].score_squares * item_sums[other].score_squares * units.per_point**4
             else:  # (3)
                 squares = sums.own_squares * sums.other_squares
-            if other != item and squares > 0 and (sums.products > 0 or parameters.keeps_negative):
+            is_neighbour = other != item and not is_retired[other]
+            if is_neighbour and squares > 0 and (sums.products > 0 or parameters.keeps_negative):
                 others[kept], sims[kept] = other, sums.products / np.sqrt(squares)
                 trusts[kept] = sums.co_raters / (sums.co_raters + parameters.shrinkage)
                 strengths[kept] = sims[kept] * trusts[kept]

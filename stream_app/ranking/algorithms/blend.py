@@ -1,6 +1,6 @@
 """The blend, the default: sources propose a shortlist, and the weighted sum of the signals ranks it.
 
-    score = Σ weight · signal − blend_factor · the unwanted penalty
+    score = Σ weight · signal − blend_factor · the unwanted penalty + ln fading
 
 `similar` is the same for the seeds alone. A list is made in rounds, whose depths do not depend on the page:
 the best 20 of a small shortlist, up to place 100 the best of a larger one, and then the best of all eligible
@@ -14,6 +14,7 @@ from stream_app.contract.messages import Reason
 from stream_app.plugins import Function
 from stream_app.ranking import scoring
 from stream_app.ranking.batch import Batch
+from stream_app.ranking.fading import faded_items, log_fading
 from stream_app.ranking.ordering import Ranked, rounded
 from stream_app.ranking.pairs import Pairs, joined
 from stream_app.ranking.penalty import penalties
@@ -42,7 +43,7 @@ def rank(batch: Batch, counts: np.ndarray) -> Ranked:
 
 def _from_shortlists(batch: Batch, counts: np.ndarray) -> tuple[Ranked, np.ndarray]:
     """The rounds that have a shortlist. Also says for which requests there may be more eligible items."""
-    ranked, has_more = Ranked.of(Pairs.none(len(batch)), np.zeros(0)), np.ones(len(batch), np.bool_)
+    ranked, has_more = Ranked.none(len(batch)), np.ones(len(batch), np.bool_)
     for depth in DEPTHS:
         missing = np.minimum(counts, depth) * has_more - ranked.pairs.lengths
         if not len(short := (missing > 0).nonzero()[0]):
@@ -59,10 +60,10 @@ def _go_on(
 ) -> Ranked:
     """Add so many of the best pairs to the lists of some requests, for which `batch` and `pairs` are."""
     scores = scoring.terms(batch, pairs).sum(axis=0)
-    if batch.profiles.has_marks:
-        # Sources know nothing of the penalty. What it sinks out of this round waits for a wider choice.
+    if batch.profiles.has_marks or faded_items(batch)[0]:
+        # Sources know nothing of these. What they sink out of this round waits for a wider choice.
         lowest = pairs.spread(_score_at(batch, pairs, scores, depth)) if depth else -np.inf
-        scores -= batch.settings.unwanted.blend_factor * penalties(batch, pairs)
+        scores += log_fading(batch, pairs) - batch.settings.unwanted.blend_factor * penalties(batch, pairs)
         kept = (rounded(scores) >= lowest).nonzero()[0]
         pairs, scores = pairs.take(kept), scores[kept]
     if not len(ranked.pairs) and len(requests) == len(ranked.pairs.lengths):

@@ -6,8 +6,8 @@
            Neighbour(u)  = the K items with the highest cs                           line 7
     (4.6)  p_score(u, b) = α · npop(b) + (1 − α) · cs(u, b)                          line 8
 
-α is `popcs.alpha`, and K is `popcs.neighbours`. Beyond the thesis, the unwanted penalty is subtracted, and a
-list that is longer than K goes on with the next K items.
+α is `popcs.alpha`, and K is `popcs.neighbours`. Beyond the thesis, `novelty` lowers α, ignored items fade,
+the unwanted penalty is subtracted, and a list that is longer than K goes on with the next K items.
 """
 
 import numpy as np
@@ -16,6 +16,7 @@ from stream_app.contract.messages import Reason
 from stream_app.model.counting import is_known
 from stream_app.ranking.batch import Batch, once_per_batch
 from stream_app.ranking.concepts import Vectors, closest_categories, user_vectors
+from stream_app.ranking.fading import with_fading
 from stream_app.ranking.ordering import Ranked, best, best_of_all, in_order, rounded
 from stream_app.ranking.pairs import Pairs
 from stream_app.ranking.penalty import penalties
@@ -23,9 +24,10 @@ from stream_app.ranking.reasons import Part, largest_parts, plain_part
 
 
 def rank(batch: Batch, counts: np.ndarray) -> Ranked:
-    alpha, k = batch.settings.popcs.alpha, batch.settings.popcs.neighbours
+    k = batch.settings.popcs.neighbours
     neighbours, cs = _neighbours(batch, k * np.ceil(counts / k).astype(np.int64))  # (4.5) and line 7
-    p_score = alpha * _npop(batch, neighbours) + (1 - alpha) * cs  # (4.6)
+    alpha = _alpha(batch, neighbours)
+    p_score = with_fading(batch, neighbours, alpha * _npop(batch, neighbours) + (1 - alpha) * cs)  # (4.6)
     p_score = rounded(p_score - batch.settings.unwanted.popcs_factor * penalties(batch, neighbours))
     if counts.max() <= k:
         ranked, places = best(batch.state, neighbours, p_score, counts)
@@ -34,6 +36,12 @@ def rank(batch: Batch, counts: np.ndarray) -> Ranked:
     starts = np.append((neighbours.ranks % k == 0).nonzero()[0], len(neighbours))
     ranked, places = best(batch.state, Pairs(starts, neighbours.items), p_score, np.diff(starts))
     return Ranked.of(Pairs(neighbours.starts, ranked.items), p_score[places])
+
+
+def _alpha(batch: Batch, pairs: Pairs) -> np.ndarray:
+    return pairs.spread(
+        batch.settings.popcs.alpha * (1 - np.array([query.novelty for query in batch.queries]))
+    )
 
 
 def _pop(batch: Batch, items: np.ndarray) -> np.ndarray:
@@ -68,7 +76,7 @@ def _neighbours(batch: Batch, sizes: np.ndarray) -> tuple[Pairs, np.ndarray]:
 
 
 def explain(batch: Batch, pairs: Pairs) -> list[list[Reason]]:
-    alpha, users = batch.settings.popcs.alpha, _users(batch)
+    alpha, users = _alpha(batch, pairs), _users(batch)
     by_concepts = Part((1 - alpha) * users.dot(batch, pairs), closest_categories(batch, users, pairs))
     by_popularity = alpha * _npop(batch, pairs) * (_pop(batch, pairs.items) > 0)
     return largest_parts([by_concepts, plain_part(by_popularity, Reason("popular"))])

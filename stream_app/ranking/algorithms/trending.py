@@ -7,6 +7,7 @@ from stream_app.model.trends import SHORT
 from stream_app.ranking.batch import Batch
 from stream_app.ranking.charts import Chart, Popularity
 from stream_app.ranking.context import Context, ItemCache
+from stream_app.ranking.fading import faded_items, log_fading
 from stream_app.ranking.ordering import Ranked, best
 from stream_app.ranking.pairs import Pairs, joined
 
@@ -22,8 +23,8 @@ class _Trending(Chart, ItemCache):
 
 
 def rank(batch: Batch, counts: np.ndarray) -> Ranked:
-    pairs = _contenders(batch, counts)
-    logs = _log2_trends(batch, pairs)
+    pairs = _contenders(batch, counts + faded_items(batch)[0].lengths)
+    logs = _log2_trends(batch, pairs) + log_fading(batch, pairs) / np.log(2)
     pairs, places = best(batch.state, pairs, logs, counts)
     return Ranked.of(pairs, np.where(logs[places] > _FADED, np.exp2(logs[places]), 0))
 

@@ -31,15 +31,9 @@ def rank(batch: Batch, counts: np.ndarray) -> Ranked:
         all_signs[pairs.items[own]] = np.sign(above_mean[own])
         return all_signs
 
-    ranked = batch.fill(ranked, counts, _by_popcs, lambda request: signs(request) == 0)
-    ranked = batch.fill(ranked, counts, _by_popcs, lambda request: signs(request) < 0)
+    ranked = batch.fill(ranked, counts, popcs.rank, lambda request: signs(request) == 0, 1, "popcs")
+    ranked = batch.fill(ranked, counts, popcs.rank, lambda request: signs(request) < 0, 2, "popcs")
     ranked.predicted = predictions.ratings(batch, ranked.pairs)
-    return ranked
-
-
-def _by_popcs(batch: Batch, counts: np.ndarray) -> Ranked:
-    ranked = popcs.rank(batch, counts)
-    ranked.filled_by[:] = "popcs"
     return ranked
 
 

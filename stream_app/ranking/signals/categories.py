@@ -3,24 +3,24 @@
 import numpy as np
 
 from stream_app import plugins
-from stream_app.ranking.batch import Batch, once_per_batch
-from stream_app.ranking.concepts import Vectors, closest_categories, user_vectors
+from stream_app.ranking.batch import Batch
+from stream_app.ranking.concepts import closest_categories, recent_concepts
 from stream_app.ranking.nearness import nearness
 from stream_app.ranking.ordering import best_of_all, rounded
 from stream_app.ranking.pairs import Pairs
 from stream_app.ranking.reasons import Part
-from stream_app.ranking.recent import faded, is_active, recent_tastes
-from stream_app.ranking.scoring import ActivePrior, AwayPrior
+from stream_app.ranking.recent import is_active
+from stream_app.ranking.scoring import ActivePrior, AwayPrior, prior_shares
 
 
 def _name_category(batch: Batch, pairs: Pairs, terms: dict[str, np.ndarray]) -> Part:
-    return Part(terms["concepts"], closest_categories(batch, _recent_concepts(batch), pairs))
+    return Part(terms["concepts"], closest_categories(batch, recent_concepts(batch), pairs))
 
 
 @plugins.signal(explain=_name_category)
 def concepts(batch: Batch, pairs: Pairs) -> np.ndarray:
     """cs(u, i), where u sums the recent ratings by affinity(r) · concepts_decay^a, and the interests"""
-    return _recent_concepts(batch).dot(batch, pairs)
+    return recent_concepts(batch).dot(batch, pairs)
 
 
 @plugins.source()
@@ -29,19 +29,16 @@ def alike_categories(batch: Batch, depth: int) -> Pairs:
 
     This reads every item, so it is only for users whose rows are too short to fill a shortlist.
     """
-    users, context = _recent_concepts(batch), batch.context
+    users, context = recent_concepts(batch), batch.context
     lists = [np.zeros(0, np.int64)] * len(batch)
     needy = ((nearness(batch).pairs.lengths < 3 * depth) & (users.nodes.lengths > 0)).nonzero()[0]
     for request in needy.tolist():
         prior = context.current(ActivePrior if is_active(batch)[request] else AwayPrior)
         scores = context.weights[prior.activity]["concepts"] * users.dot_with_all(batch, request)
-        scores = rounded(scores if batch.profiles.from_seeds else scores + prior.scores)
+        if not batch.profiles.from_seeds:
+            scores += prior.scores * prior_shares(batch)[request]
+        scores = rounded(scores)
         lists[request] = best_of_all(
             batch.state, np.where(batch.eligible.mask(request), scores, -np.inf), depth
         )
     return Pairs.from_lists(lists) if len(needy) else Pairs.none(len(batch))
-
-
-@once_per_batch
-def _recent_concepts(batch: Batch) -> Vectors:
-    return user_vectors(batch, recent_tastes(batch).pairs, faded(batch, batch.settings.blend.concepts_decay))

@@ -18,7 +18,7 @@ def _name_ratings(batch: Batch, pairs: Pairs, terms: dict[str, np.ndarray]) -> P
     amounts = np.zeros(len(takers))
     for name, values in zip(("just_now", "lately", "title"), sums, strict=True):
         amounts += terms[name][takers] * values / np.maximum(np.bincount(takers, values)[takers], 1e-300)
-    reasons = largest_contributors(batch, recent_tastes(batch), givers, takers, amounts, len(pairs))
+    reasons = largest_contributors(batch, recent_tastes(batch), givers, takers, amounts, pairs)
     return Part(np.sum(list(terms.values()), axis=0), reasons)
 
 

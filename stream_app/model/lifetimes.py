@@ -1,0 +1,111 @@
+"""The dates of items' fields, and whether each item is published, expired or deleted."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from stream_app.contract.changes import ATTRIBUTE, DELETED, Fact
+from stream_app.contract.dating import last_moment, microseconds, now
+from stream_app.model.arrays import grown, record
+
+NEVER = 2**62
+# By an item's slot, the new value of each field that has changed. A deletion makes them None.
+Described = dict[int, dict[str, Any]]
+
+_TIMES = record(published_at="i8", expires_at="i8", deleted_at="i8", oldest_field="i8", last_sent="i8")
+_UNDESCRIBED = (-NEVER, NEVER, -1, -NEVER, 0)
+
+
+class Lifetimes:
+    """Everything is by the item's slot, and as of `now`.
+
+    An item `is_retired` if it is deleted or has expired, and `is_live` if it is neither that nor unpublished.
+    No row holds a retired item, and a deleted one has no row.
+    """
+
+    def __init__(self) -> None:
+        self.times = np.zeros(0, _TIMES)
+        self.is_deleted, self.is_retired, self.is_live = (np.zeros(0, np.bool_) for _ in range(3))
+        self.attribute_names: set[str] = set()
+        self.published_count = 0
+        self.now = self._judged_at = now()
+        self._next_change = NEVER
+        self._dates: dict[int, dict[str, int]] = {}
+
+    def fit(self, items: int) -> None:
+        held = len(self.times)
+        self.times, self.is_deleted, self.is_retired, self.is_live = (
+            grown(each, items) for each in (self.times, self.is_deleted, self.is_retired, self.is_live)
+        )
+        self.times[held:], self.is_live[held:] = _UNDESCRIBED, True
+
+    def are_described(self, items: np.ndarray) -> np.ndarray:
+        return self.times["oldest_field"][items] >= 0
+
+    def newest_field(self, item: int) -> int:
+        return max(self._dates[item].values())
+
+    def merge(self, facts: list[Fact], slots: Mapping[str, int]) -> Described:
+        """Apply the rule for time. `judge` must follow, for the items that it returns."""
+        described: Described = {}
+        deleted_at, last_sent = self.times["deleted_at"], dict[int, int]()
+        for fact in facts:
+            item, latest = slots[fact.subject_id], last_moment(fact.time)
+            dates, values = self._dates.setdefault(item, {}), described.setdefault(item, {})
+            last_sent[item] = max(fact.sent, last_sent.get(item, 0))
+            if fact.field == DELETED:
+                deleted_at[item] = max(fact.time, deleted_at.item(item))
+                for field in [field for field, date in dates.items() if date <= latest]:
+                    del dates[field]
+                    values[field] = None
+            elif latest >= max(held := dates.get(fact.field, 0), deleted_at.item(item)):
+                field = sys.intern(fact.field)
+                dates[field], values[field] = max(fact.time, held), fact.value
+        for item, values in described.items():
+            self._take(item, values, last_sent[item])
+        return described
+
+    def _take(self, item: int, values: dict[str, Any], sent: int) -> None:
+        times, dates = self.times[item], self._dates[item]
+        times["last_sent"], times["oldest_field"] = (
+            max(sent, times["last_sent"]),
+            min(dates.values(), default=-NEVER),
+        )
+        for field, value in values.items():
+            if field == "published_at":
+                self.published_count += (value is not None) - int(times[field] > -NEVER)
+            if field in ("published_at", "expires_at"):
+                unset = NEVER if field == "expires_at" else -NEVER
+                times[field] = unset if value is None else microseconds(value)
+            elif field.startswith(ATTRIBUTE):
+                self.attribute_names.add(field.removeprefix(ATTRIBUTE))
+        if not dates:
+            del self._dates[item]
+
+    def advance(self, time: int) -> np.ndarray:
+        """Move `now`. Returns the items that must be judged again."""
+        self.now = time
+        if self._judged_at <= time < self._next_change:
+            return np.zeros(0, np.int64)
+        starts, ends = self.times["published_at"], self.times["expires_at"]
+        early, late = sorted((self._judged_at, time))
+        self._next_change = self._first_ahead(starts, ends)
+        self._judged_at = time
+        return np.flatnonzero(((early < starts) & (starts <= late)) | ((early < ends) & (ends <= late)))
+
+    def judge(self, items: np.ndarray) -> np.ndarray:
+        """Returns those of the items that have retired, been deleted, or come back."""
+        is_deleted = (self.times["deleted_at"][items] >= 0) & ~self.are_described(items)
+        starts, ends = self.times["published_at"][items], self.times["expires_at"][items]
+        is_retired = is_deleted | (ends <= self.now)
+        changed = items[(is_retired != self.is_retired[items]) | (is_deleted != self.is_deleted[items])]
+        self.is_deleted[items], self.is_retired[items] = is_deleted, is_retired
+        self.is_live[items] = ~is_retired & (starts <= self.now)
+        self._next_change = min(self._next_change, self._first_ahead(starts, ends))
+        self._judged_at = self.now
+        return changed
+
+    def _first_ahead(self, *moments: np.ndarray) -> int:
+        return min(int(each[each > self.now].min(initial=NEVER)) for each in moments)

@@ -1,0 +1,45 @@
+-- Items' descriptions. Each is a cell for every field, read once in a batch and written at its end.
+local descriptions, unavailable = batch.keys.descriptions, batch.keys.unavailable
+local described = {}
+
+local function beats(deletion, entry, wins_a_tie)
+  if last_moment(entry[1]) < deletion[1] then return true end
+  return entry[1] <= last_moment(deletion[1]) and (deletion[2] > entry[2] or (wins_a_tie and deletion[2] == entry[2]))
+end
+
+local function delete_item(item_id, fields, deletion)
+  fields.deleted = fields.deleted or {}
+  -- One that is up to a second older may tie with a field that the newest does not beat.
+  local stands, is_kept = merge(fields.deleted, deletion, one_part, SECOND)
+  if not is_kept then return false, false end
+  for field, cell in pairs(fields) do
+    if field ~= 'deleted' then
+      cell = without(cell, function(entry) return beats(deletion, entry, true) end)
+      fields[field] = cell[1] and cell
+      if cell[1] then table.insert(repeated_facts, {item_id, field}) end
+    end
+  end
+  return stands, true
+end
+
+-- Returns whether the entry stands, and whether it was kept at all.
+local function describe_item(item_id, field, entry)
+  described[item_id] = described[item_id] or read_packed(descriptions, item_id)
+  local fields = described[item_id]
+  if field == 'deleted' then return delete_item(item_id, fields, entry) end
+  for _, deletion in ipairs(fields.deleted or {}) do
+    if beats(deletion, entry, false) then return false, false end
+  end
+  fields[field] = fields[field] or {}
+  local stands, is_kept = merge(fields[field], entry, one_part)
+  if is_kept and not stands then table.insert(repeated_facts, {item_id, field}) end
+  return stands, is_kept
+end
+
+local function write_items()
+  for item_id, fields in pairs(described) do
+    write_packed(descriptions, item_id, fields)
+    local available = fields.available and fields.available[#fields.available]
+    call(available and available[3] == 'false' and 'SADD' or 'SREM', unavailable, item_id)
+  end
+end

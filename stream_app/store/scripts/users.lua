@@ -1,0 +1,152 @@
+-- What is held under a user's id: opinions, interactions, interests and merges; and what is erased.
+local erased, user_facts = batch.keys.erased, batch.keys.user_facts
+local opinions_prefix, interactions_prefix = batch.keys.opinions, batch.keys.interactions
+local OPINION, OPINION_BYTES = '<ddBd', 25
+local RATING, UNWANTED, LIKED, SEEN, UNDO, UNSEEN = 0, 1, 2, 3, 4, 5
+local PART = {[RATING] = 0, [UNWANTED] = 1, [LIKED] = 1, [UNDO] = 1, [SEEN] = 2, [UNSEEN] = 2}
+-- A whole line; its date, how much later it was stated and sent, and its kind; and then its item.
+local INTERACTION = '(%[(%d+),(%-?%d+),(%-?%d+),"([^"]*)",([^\n]*)\n)'
+
+-- A merge of the id gives away what came before it, so entries on its two sides are no rivals.
+local merges_of = {}
+local function parts_of(user_id)
+  merges_of[user_id] = merges_of[user_id] or read_packed(user_facts.merged_into, user_id)
+  return function(entry)
+    local part = PART[entry[3]] or 0
+    for _, merged in ipairs(merges_of[user_id]) do
+      if merged[1] < entry[1] then part = part + 3 end
+    end
+    return part
+  end
+end
+
+local function read_opinions(stored)
+  local cell = {}
+  for start = 1, #stored, OPINION_BYTES do
+    local date, sent_at, kind, value = struct.unpack(OPINION, stored, start)
+    cell[#cell + 1] = {date, sent_at, kind, value}
+  end
+  return cell
+end
+
+local function write_opinions(key, item_id, cell)
+  if #cell == 0 then return call('HDEL', key, item_id) end
+  local packed = {}
+  for index, entry in ipairs(cell) do packed[index] = struct.pack(OPINION, unpack(entry)) end
+  call('HSET', key, item_id, table.concat(packed))
+end
+
+-- Returns whether it was kept.
+local function add_opinion(user_id, item_id, date, sent_at, kind, value)
+  local key = opinions_prefix .. user_id
+  -- The common case, a first opinion of the item, costs one call.
+  if call('HSETNX', key, item_id, struct.pack(OPINION, date, sent_at, kind, value)) == 1 then return true end
+  local cell = read_opinions(call('HGET', key, item_id))
+  local stands, is_kept = merge(cell, {date, sent_at, kind, value}, parts_of(user_id))
+  if is_kept then write_opinions(key, item_id, cell) end
+  if is_kept and not stands then table.insert(repeated_opinions, {user_id, item_id}) end
+  if not stands and kind ~= UNSEEN then outdated_events = outdated_events + 1 end
+  return is_kept
+end
+
+local function date_of(entry) return entry[1] end
+
+-- Returns whether the entry stands, and whether it was kept at all.
+local function describe_user(user_id, field, entry)
+  local cell = read_packed(user_facts[field], user_id)
+  local stands, is_kept = merge(cell, entry, field == 'merged_into' and date_of or parts_of(user_id))
+  if is_kept then write_packed(user_facts[field], user_id, cell) end
+  if is_kept and not stands then table.insert(repeated_facts, {user_id, field}) end
+  merges_of[user_id] = nil
+  return stands, is_kept
+end
+
+-- Keeps the interactions for which `is_kept(date, sent, kind, line)` holds, and of copies the one dated last.
+local function sifted(lines, is_kept)
+  local kept, dates, places = {}, {}, {}
+  for line, date, stated_later, sent_later, kind, item in lines:gmatch(INTERACTION) do
+    date = tonumber(date)
+    if is_kept(date, date + sent_later, kind, line) then
+      local identity = whole(date + stated_later) .. ' ' .. kind .. item
+      local place = places[identity] or #kept + 1
+      if date >= (dates[place] or 0) then kept[place], dates[place], places[identity] = line, date, place end
+    end
+  end
+  return table.concat(kept)
+end
+
+local function sift_interactions(user_id, is_kept)
+  local key = interactions_prefix .. user_id
+  local held = call('GET', key) or ''
+  local kept = sifted(held, is_kept)
+  if #kept == #held then return end
+  if kept == '' then call('DEL', key) else call('SET', key, kept) end
+end
+
+-- Returns the lines that followers would take for trimmed, but that were sent too late for that.
+local function trim(user_id, kinds, after, up_to, sent_by)
+  local is_named, spared = {}, {}
+  for _, kind in ipairs(kinds) do is_named[kind] = true end
+  sift_interactions(user_id, function(date, sent_at, kind, line)
+    if not (is_named[kind] and after < date and date <= up_to) then return true end
+    if sent_at > sent_by then spared[#spared + 1] = line end
+    return sent_at > sent_by
+  end)
+  return table.concat(spared)
+end
+
+-- Where each erased stretch of time starts, and its end.
+local function read_erased(hash)
+  local stretches = {}
+  for up_to, after in (call('HGET', erased, hash) or ''):gmatch('(%d+)>?(%d*)') do
+    stretches[tonumber(after) or -1] = tonumber(up_to)
+  end
+  return stretches
+end
+
+local function erase(hash, up_to, user_id, after)
+  local stretches, texts = read_erased(hash), {}
+  stretches[after] = max(up_to, stretches[after] or 0)
+  for start, stop in pairs(stretches) do texts[#texts + 1] = whole(stop) .. (start < 0 and '' or '>' .. whole(start)) end
+  call('HSET', erased, hash, table.concat(texts, ' '))
+  if not user_id then return end
+
+  local function is_erased(entry) return after < entry[1] and entry[1] <= up_to end
+  local key = opinions_prefix .. user_id
+  local stored = call('HGETALL', key)
+  for index = 2, #stored, 2 do
+    local item_id, cell = stored[index - 1], read_opinions(stored[index])
+    local kept = without(cell, is_erased)
+    if #kept < #cell then
+      write_opinions(key, item_id, kept)
+      if #kept > 0 then table.insert(repeated_opinions, {user_id, item_id}) end
+    end
+  end
+  for field, facts_key in pairs(user_facts) do
+    local cell = read_packed(facts_key, user_id)
+    local kept = without(cell, is_erased)
+    if #kept < #cell then
+      write_packed(facts_key, user_id, kept)
+      if #kept > 0 then table.insert(repeated_facts, {user_id, field}) end
+    end
+  end
+  sift_interactions(user_id, function(date) return date <= after or date > up_to end)
+end
+
+-- These two are for after the batch's own erasures.
+local erasures_by_user = {}
+local function erasures_of(user_id)
+  erasures_by_user[user_id] = erasures_by_user[user_id] or read_erased(redis.sha1hex(user_id))
+  return erasures_by_user[user_id]
+end
+
+local function is_erased(user_id, date, sent_at, counts)
+  for after, up_to in pairs(erasures_of(user_id)) do
+    if after < date and date <= up_to then
+      -- A record from before the erasure, which was only read after it, has had all the effect that it should.
+      if counts and (#batch.steps == 0 or sent_at > up_to - MILLISECOND) then erased_events = erased_events + 1 end
+      return true
+    end
+  end
+  return false
+end
