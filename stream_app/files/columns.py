@@ -66,6 +66,30 @@ RATINGS = Kind(
     by_position=("user", "item", "rating", "time"),
     fewest_columns=3,
 )
+INTERACTIONS = Kind(
+    {
+        "user": (*RATINGS.names["user"], "anonymousid userpseudoid cookieid", "sessionid session"),
+        "item": (*RATINGS.names["item"], "stockcode productcode itemcode artistid artist"),
+        "kind": (
+            "kind",
+            "eventtype eventname eventkind interactiontype actiontype behaviortype behaviourtype "
+            "activitytype",
+            "event interaction action behavior behaviour activity",
+            "type",
+        ),
+        "time": (
+            "timestamp",
+            "eventtimestamp unixtime unixtimestamp timestampms ts epoch eventtime occurredat",
+            "time date datetime eventdate when",
+            "clicktimestamp clickedat viewedat playedat purchasedat orderedat purchasedate orderdate "
+            "invoicedate transactiondate",
+            "createdat created",
+        ),
+    },
+    required=("user", "item"),
+    by_position=("user", "item"),
+    fewest_columns=2,
+)
 ITEMS = Kind(
     {
         "item": ("itemid", _ITEM_IDS, f"id {_ITEM_CODES}", f"item {_THINGS}"),
@@ -110,6 +134,11 @@ class Columns:
     def is_chosen(self, role: str) -> bool:
         return role in self._chosen
 
+    @property
+    def is_listed(self) -> bool:
+        """Whether `--columns` gives the roles in the file's order, which leaves none to be found."""
+        return bool(self._listed)
+
     def count_named(self, row: Sequence[str]) -> int:
         """How many roles the row has a name for, which tells a header from other rows."""
         chosen = {_plain(name): role for role, name in self._chosen.items() if not name.isdecimal()}
@@ -144,16 +173,16 @@ class Columns:
             raise BadFile(f"no {role} column is among {listed}; name it with --columns {role}=NAME")
         return _distinct(found)
 
-    def by_position(self, width: int) -> dict[str, int]:
-        """The roles in a file that has no header."""
+    def by_position(self, width: int, order: Sequence[str | None] = ()) -> dict[str, int]:
+        """The roles in a file that has no header. `order` replaces the usual one."""
         found = self._listed or self._numbered()
         for role, name in self._chosen.items():
             if name not in _UNUSED and found.get(role, width) >= width:
                 raise BadFile(f"--columns asks for {shown(name)}, but the file has no such column")
         if not self._listed:
-            for place, role in enumerate(self.kind.by_position[:width]):
-                if role not in self._chosen and place not in found.values():
-                    found[role] = place
+            for place, usual in enumerate((order or self.kind.by_position)[:width]):
+                if usual and usual not in self._chosen and place not in found.values():
+                    found[usual] = place
         for role in self.kind.required:
             if role not in found:
                 raise BadFile(f"no {role} column is found; give its position with --columns {role}=NUMBER")

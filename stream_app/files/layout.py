@@ -4,7 +4,8 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
-from stream_app.files.columns import RATINGS, Columns
+from stream_app.files.bare_logs import is_like_data, roles_by_content
+from stream_app.files.columns import INTERACTIONS, ITEMS, RATINGS, Columns
 from stream_app.files.numbers import is_number
 from stream_app.files.splitting import SPACE, split_rows
 from stream_app.files.table import BadFile, shown
@@ -117,7 +118,7 @@ def _without_titles(sample: Sample) -> Sample:
 def _likeliest_separator(samples: dict[str, Sample], columns: Columns) -> str | None:
     """The one that splits the most lines alike and, of those, the one that comes first in a line."""
     # With no header to confirm them, these are far more often part of a cell.
-    doubtful = ("|",) if columns.kind is RATINGS else ("|", SPACE)
+    doubtful = ("|", SPACE) if columns.kind is ITEMS else ("|",)
     merits = {}
     for separator, sample in samples.items():
         rows = list(sample.values())
@@ -138,9 +139,10 @@ def _by_position(separator: str, sample: Sample, columns: Columns) -> Layout:
         return _under_header(separator, sample, line, columns)
     if separator == "," and not columns.is_chosen("rating") and columns.kind is RATINGS:
         _refuse_split_decimals(sample)
-    if columns.kind is not RATINGS and not columns.is_chosen("categories"):
+    if columns.kind is ITEMS and not columns.is_chosen("categories"):
         _refuse_ratings_as_items(sample)
-    return Layout(separator, None, line, width, columns.by_position(width))
+    order = roles_by_content([first, *rows], width, columns) if columns.kind is INTERACTIONS else ()
+    return Layout(separator, None, line, width, columns.by_position(width, order))
 
 
 def _is_unknown_header(first: list[str], rows: list[list[str]], columns: Columns) -> bool:
@@ -148,13 +150,26 @@ def _is_unknown_header(first: list[str], rows: list[list[str]], columns: Columns
         return False
     if columns.kind is RATINGS:
         return not any(re.search(r"\d", cell) for cell in first[:2]) or bool(columns.count_named(first))
+    if columns.kind is INTERACTIONS:
+        if is_like_data(first):
+            return False
+        signs = [
+            columns.kind.role_of(first[0]),
+            any(map(is_like_data, rows)),
+            *(_lacks_digits_of_others(place, first, rows) for place in range(len(first))),
+        ]
+        return any(signs)
     # "Book" names the item column, but is also a likely category.
     roles = [columns.kind.role_of(cell) for cell in first]
     if roles[0] or set(roles) - {None, "item"}:
         return True
     # An item's row needs no number, so the only sign left is an id unlike all the others.
-    has_digit = [bool(re.search(r"\d", row[0])) for row in (first, *rows)]
-    return not columns.is_chosen("item") and len(rows) > 1 and not has_digit[0] and all(has_digit[1:])
+    return not columns.is_chosen("item") and _lacks_digits_of_others(0, first, rows)
+
+
+def _lacks_digits_of_others(place: int, first: list[str], rows: list[list[str]]) -> bool:
+    has_digit = [bool(re.search(r"\d", row[place])) for row in (first, *rows) if place < len(row)]
+    return len(has_digit) > 2 and not has_digit[0] and all(has_digit[1:])
 
 
 def _refuse_split_decimals(sample: Sample) -> None:

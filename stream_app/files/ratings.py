@@ -6,16 +6,13 @@ from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from stream_app.contract.dating import SECOND
 from stream_app.contract.scale import Scale
-from stream_app.files.columns import RATINGS, Columns
-from stream_app.files.formats import open_table
-from stream_app.files.ids import Ids
+from stream_app.files.activity import ActivityFile, gather
+from stream_app.files.columns import RATINGS
 from stream_app.files.numbers import read_number
 from stream_app.files.options import DEFAULTS, ReadOptions
 from stream_app.files.source import naming
-from stream_app.files.table import BadCell, BadFile, Cell, Tally, select, shown
-from stream_app.files.times import UNDATED, Times
+from stream_app.files.table import BadCell, BadFile, Batch, Cell, select, shown
 
 if TYPE_CHECKING:
     import numpy as np
@@ -30,42 +27,31 @@ class RatingRows(NamedTuple):
     seconds: Sequence[float]
 
 
-class RatingsFile:
-    """Each iteration reads the file anew, in bounded memory, and raises by its end if the file is bad."""
-
+class RatingsFile(ActivityFile):
     def __init__(self, path: Path, options: ReadOptions = DEFAULTS, scale: Scale | None = None) -> None:
-        self._path, self._options, self._scale = path, options, scale
-        with naming(path):
-            columns = Columns(RATINGS, options.columns)
-            self._table = open_table(path, columns, options)
-        self._users, self._items = (Ids(role, columns.is_chosen(role)) for role in ("user", "item"))
-        self._times = Times(self._table, options)
-        self.columns = self._table.columns
-        self.tally = Tally()
+        super().__init__(path, RATINGS, options)
+        self._scale = scale
 
     def __iter__(self) -> Iterator[RatingRows]:
-        self.tally = tally = Tally()
         fit = _Fit(self._scale)
         with naming(self._path):
-            for batch in self._table.batches():
-                users, items = self._users.read(batch), self._items.read(batch)
-                values, seconds = batch.convert("rating", self._read_rating), self._times.read(batch)
-                tally.count_problems(batch, self._options.skip_bad_rows)
-                lines, *columns = batch.good(batch.lines, users, items, values, seconds)
+            for unit, (lines, *columns) in self._good_rows(self._read_ratings):
                 rows = RatingRows(*columns)
                 unrated = self._options.skip_rating
                 if unrated is not None and unrated in rows.values:
-                    tally.unrated_rows += rows.values.count(unrated)
+                    self.tally.unrated_rows += rows.values.count(unrated)
                     lines, *columns = select([value != unrated for value in rows.values], lines, *rows)
                     rows = RatingRows(*columns)
-                fit.add(rows.values, lines, batch.unit)
-                tally.rows += len(lines)
-                tally.undated_rows += rows.seconds.count(UNDATED)
-                tally.removals += rows.values.count(None)
+                fit.add(rows.values, lines, unit)
+                self._count(rows.seconds)
+                self.tally.removals += rows.values.count(None)
                 if lines and not fit.first_outside:
                     yield rows
-            tally.require_rows()
+            self.tally.require_rows()
             fit.check()
+
+    def _read_ratings(self, batch: Batch) -> list[float | None]:
+        return batch.convert("rating", self._read_rating)
 
     def _read_rating(self, cell: Cell) -> float | None:
         if cell is None:
@@ -128,16 +114,8 @@ def read_ratings(path: Path, options: ReadOptions = DEFAULTS, scale: Scale | Non
     import numpy as np  # Here, so that an import starts without it.
 
     file = RatingsFile(path, options, scale)
-    user_ids: list[str] = []
-    item_ids: list[str] = []
-    numbers = []
-    one_copy: dict[str, str] = {}
-    for rows in file:
-        user_ids += map(one_copy.setdefault, rows.user_ids, rows.user_ids)
-        item_ids += map(one_copy.setdefault, rows.item_ids, rows.item_ids)
-        numbers.append(np.array([rows.values, rows.seconds], dtype=np.float64))
-    values, seconds = np.concatenate(numbers, axis=1)
-    times = np.rint(seconds * SECOND).astype(np.int64)
+    user_ids, item_ids, ratings, times = gather(file)
+    values = np.array(ratings, dtype=np.float64)
     if file.tally.removals:
         pairs = list(zip(user_ids, item_ids, strict=True))
         removed = {
