@@ -12,9 +12,16 @@ from stream_app.cli.output import note, print_json, print_table, progress_bar, s
 from stream_app.contract.scale import Scale
 from stream_app.files import ReadOptions
 
-Ratings = Annotated[Path, typer.Argument(metavar="RATINGS", help="A file of ratings, as `import` takes.")]
+Ratings = Annotated[
+    Path, typer.Argument(metavar="FILE", help="Ratings or interactions, as `import` takes them.")
+]
 Items = Annotated[Path | None, typer.Option(metavar="FILE", help="The catalogue, for its categories.")]
 FileScale = Annotated[Scale | None, scale_option("the file's own range")]
+Kind = Annotated[str | None, typer.Option(help="The file is a log, and rows without a kind are of this one.")]
+WithRepeats = Annotated[
+    Literal["never", "allow", "only"],
+    typer.Option(help="For a log: also ask about returns to an item, or only those."),
+]
 Seed = Annotated[int, typer.Option(min=0, help="Seeds whatever is drawn at random.")]
 
 
@@ -24,6 +31,8 @@ def evaluate(
     options: ReadOptions,
     items: Items = None,
     scale: FileScale = None,
+    kind: Kind = None,
+    repeats: WithRepeats = "never",
     protocol: Annotated[
         Literal["replay", "holdout", "feedback"],
         typer.Option(help="Replay in time order, hold ratings out, or measure the effect of marks."),
@@ -40,7 +49,7 @@ def evaluate(
     as_json: AsJson = False,
     config: Config = None,
 ) -> None:
-    """Measure each algorithm's quality on a file of ratings. Needs no server."""
+    """Measure each algorithm's quality on ratings or interactions. Needs no server."""
     from stream_app.evaluation import plot as plotting
     from stream_app.evaluation import protocols
     from stream_app.evaluation.dataset import load
@@ -48,11 +57,18 @@ def evaluate(
     settings = load_settings(config)
     if plot:
         plotting.check_plot(plot)
-    data = load(ratings, items=items, test=test, scale=scale, options=options)
+    data = load(ratings, items=items, test=test, scale=scale, options=options, kind=kind, settings=settings)
     with progress_bar() as show:
         on_progress = partial(show, protocol)
         result = protocols.evaluate(
-            data, protocol, settings=settings, algorithms=algorithms, n=n, seed=seed, on_progress=on_progress
+            data,
+            protocol,
+            settings=settings,
+            algorithms=algorithms,
+            n=n,
+            seed=seed,
+            repeats=repeats,
+            on_progress=on_progress,
         )
     for line in result.notes:
         note(line)
@@ -73,18 +89,22 @@ def tune(
     options: ReadOptions,
     items: Items = None,
     scale: FileScale = None,
+    kind: Kind = None,
+    repeats: WithRepeats = "never",
     seed: Seed = 0,
     as_json: AsJson = False,
     config: Config = None,
 ) -> None:
-    """Fit the blend to a file of ratings. Prints the settings as TOML, and needs no server."""
+    """Fit the blend to ratings or interactions. Prints the settings as TOML, and needs no server."""
     from stream_app.evaluation import tuning
     from stream_app.evaluation.dataset import load
 
     settings = load_settings(config)
-    data = load(ratings, items=items, scale=scale, options=options)
+    data = load(ratings, items=items, scale=scale, options=options, kind=kind, settings=settings)
     with progress_bar() as show:
-        result = tuning.tune(data, settings=settings, seed=seed, on_progress=partial(show, "tuning"))
+        result = tuning.tune(
+            data, settings=settings, seed=seed, repeats=repeats, on_progress=partial(show, "tuning")
+        )
     for line in result.notes:
         note(line)
     if as_json:

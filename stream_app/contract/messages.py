@@ -141,6 +141,7 @@ class Boost(Struct, forbid_unknown_fields=True):
     by: Annotated[float, Meta(ge=1e-6, le=1e6)]
 
 
+Repeats = Literal["never", "allow", "only"]
 Share = Annotated[float, Meta(ge=0, le=1)]
 
 
@@ -157,7 +158,7 @@ class Query(Struct, omit_defaults=True, forbid_unknown_fields=True):
     exclude: Ids | None = None
     candidates: Ids | None = None
     explain: bool = False
-    repeats: Literal["never", "allow", "only"] = "never"
+    repeats: Repeats = "never"
     filter: dict[str, Any] | None = None
     boost: Annotated[list[Boost], Meta(max_length=MAX_RULES)] | None = None
     max_per: Annotated[dict[str, Annotated[int, Meta(ge=1)]], Meta(max_length=MAX_RULES)] | None = None

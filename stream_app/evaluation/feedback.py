@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from stream_app.contract.changes import UNDO, UNWANTED, Changes, Opinions
 from stream_app.contract.messages import Query
+from stream_app.errors import StreamAppError
 from stream_app.evaluation.dataset import Dataset
 from stream_app.evaluation.lists import Lists
 from stream_app.evaluation.metrics import Figures, Means, hit_places
@@ -18,6 +19,8 @@ STAGES = ("first", "hidden", "revised")
 def feedback(
     data: Dataset, lists: Lists, seed: int, on_progress: OnProgress | None
 ) -> tuple[dict[str, Figures], list[str]]:
+    if data.ratings.kinds is not None:
+        raise StreamAppError("the feedback protocol marks what was rated poorly, so it needs ratings")
     split = Split(data, seed)
     lists.recommender.apply(split.learned.changes())
     # A row recomputed while one user's marks stand would carry them into the next user's list.

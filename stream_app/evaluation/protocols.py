@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from stream_app.contract.messages import MAX_DEPTH
+from stream_app.contract.messages import MAX_DEPTH, Repeats
 from stream_app.errors import StreamAppError
 from stream_app.evaluation.dataset import Dataset
 from stream_app.evaluation.feedback import feedback
@@ -24,6 +24,7 @@ def evaluate(
     algorithms: Sequence[str] | None = None,
     n: int = 10,
     seed: int = 0,
+    repeats: Repeats = "never",
     on_progress: OnProgress | None = None,
 ) -> Report:
     """Measure lists of `n` items, from all algorithms unless some are named, on the data set's scale."""
@@ -31,6 +32,6 @@ def evaluate(
         raise StreamAppError(f"the protocol {protocol!r:.50} is not one of {', '.join(PROTOCOLS)}")
     if not 1 <= n <= MAX_DEPTH:
         raise StreamAppError(f"n is {n:,}; a list has 1 to {MAX_DEPTH:,} items")
-    lists = Lists(data, settings or RankingSettings(), algorithms, n)
+    lists = Lists(data, settings or RankingSettings(), algorithms, n, repeats, is_timed=protocol == "replay")
     figures, notes = PROTOCOLS[protocol](data, lists, seed, on_progress)
     return Report(figures, protocol, n, str(data.scale), [*data.notes, *notes])

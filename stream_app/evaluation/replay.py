@@ -1,4 +1,4 @@
-"""The replay protocol: before learning each later rating that its user liked, ask for their list."""
+"""The replay protocol: before learning each later choice of a user, ask for their list."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -12,7 +12,6 @@ from stream_app.evaluation.lists import Lists
 from stream_app.evaluation.metrics import Figures, Scorecard, group_of
 from stream_app.evaluation.progress import OnProgress, reporting
 from stream_app.evaluation.timeline import Timeline
-from stream_app.recommender import Recommender
 
 PREDICTOR_REFRESHES = 10
 
@@ -26,16 +25,17 @@ class Question(NamedTuple):
     last_liked: str | None
 
 
-def play(timeline: Timeline, rows: np.ndarray, recommender: Recommender) -> Iterator[Question]:
-    """Stop at each of the rows, with every earlier rating learned and no other."""
+def play(timeline: Timeline, rows: np.ndarray, lists: Lists) -> Iterator[Question]:
+    """Stop at each of the rows, with every earlier event learned and no other, and the clock at its time."""
     ratings = timeline.ratings
     rating_counts: Counter[str] = Counter()
     last_liked: dict[str, str] = {}
     learned = 0
     for row in rows.tolist():
         batch, liked = ratings[learned:row], timeline.liked[learned:row]
-        recommender.apply(batch.changes())
-        rating_counts.update(batch.user_ids.tolist())
+        lists.now = int(ratings.times[row])
+        lists.recommender.apply(batch.changes())
+        rating_counts.update(batch.user_ids[slice(None) if batch.kinds is None else liked].tolist())
         last_liked.update(zip(batch.user_ids[liked], batch.item_ids[liked], strict=True))
         learned, user_id = row, ratings.user_ids[row]
         yield Question(user_id, ratings.item_ids[row], rating_counts[user_id], last_liked.get(user_id))
@@ -48,11 +48,11 @@ def replay(
         raise StreamAppError(
             "a replay tests on the file's own later ratings; --test needs --protocol holdout"
         )
-    timeline = Timeline(data, seed)
+    timeline = Timeline(data, seed, lists.repeats)
     rows = timeline.questions()
     refresh_interval = -(-len(rows) // PREDICTOR_REFRESHES)
     cards = {algorithm: Scorecard(lists.n) for algorithm in lists.algorithms}
-    questions = reporting(play(timeline, rows, lists.recommender), len(rows), on_progress)
+    questions = reporting(play(timeline, rows, lists), len(rows), on_progress)
     for asked, question in enumerate(questions):
         if asked % refresh_interval == 0:
             lists.refresh_predictors()
@@ -62,7 +62,8 @@ def replay(
             card.add_list(group, [item.item_id for item in listed], (question.item_id,))
     item_count = data.item_count()
     note = (
-        f"Learned the first {LEARNED_SHARE:.0%} of {len(timeline.ratings):,} ratings, "
-        f"then asked for a list before each of the {len(rows):,} later ones that were liked."
+        f"Learned the first {LEARNED_SHARE:.0%} of {len(timeline.ratings):,} {data.ratings.noun}, "
+        f"then asked for a list before each of the {len(rows):,} later ones that "
+        + ("were liked." if data.ratings.kinds is None else f"one could hold with repeats: {lists.repeats}.")
     )
     return {algorithm: card.figures(item_count) for algorithm, card in cards.items()}, [note]

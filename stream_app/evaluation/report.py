@@ -22,7 +22,7 @@ LABELS = {
     "marks": "marks",
 }
 PARTS = {
-    NEW: f"new users (under {ESTABLISHED_FROM} ratings)",
+    NEW: f"new users (under {ESTABLISHED_FROM} events)",
     ESTABLISHED: "established users",
     "first": "first list",
     "hidden": "poor items hidden",

@@ -22,7 +22,10 @@ class Split:
     """The data set's test file against its ratings or, without one, a seeded random split."""
 
     def __init__(self, data: Dataset, seed: int) -> None:
-        self.learned = data.ratings.shuffled(seed, keep_re_ratings=False)
+        # An impression is no choice, and a split has no time in which it could fade.
+        self.learned = data.ratings[~np.isnan(data.liking(data.ratings))].shuffled(
+            seed, keep_re_ratings=False
+        )
         if data.test is None:
             cut = int(LEARNED_SHARE * len(self.learned))
             self.learned, tested = self.learned[:cut], self.learned[cut:]
@@ -33,7 +36,7 @@ class Split:
         known = set(zip(self.learned.user_ids, self.learned.item_ids, strict=True))
         is_new = np.array([pair not in known for pair in zip(tested.user_ids, tested.item_ids, strict=True)])
         tested = tested[is_new]
-        self.notes = [f"Learned {len(self.learned):,} ratings and held out {len(tested):,}."]
+        self.notes = [f"Learned {len(self.learned):,} {data.ratings.noun} and held out {len(tested):,}."]
         if not is_new.all():
             self.notes.append(f"Test ratings left out because they were also learned: {(~is_new).sum():,}.")
 

@@ -1,4 +1,4 @@
-"""Fitting the blend's weights to a file's earlier ratings, and checking the fit on its later ones."""
+"""Fitting the blend's weights to a file's earlier events, and checking the fit on its later ones."""
 
 from collections.abc import Iterable
 from itertools import islice
@@ -7,7 +7,7 @@ from math import sqrt
 import numpy as np
 from msgspec import Struct
 
-from stream_app.contract.messages import Query
+from stream_app.contract.messages import Query, Repeats
 from stream_app.evaluation.dataset import LEARNED_SHARE, Dataset
 from stream_app.evaluation.lists import Lists
 from stream_app.evaluation.progress import OnProgress, reporting
@@ -63,16 +63,17 @@ def tune(
     *,
     settings: RankingSettings | None = None,
     seed: int = 0,
+    repeats: Repeats = "never",
     on_progress: OnProgress | None = None,
 ) -> Tuning:
     """Replay once: fit on the stretch before the last 20%, then race both sets of weights on those."""
-    timeline = Timeline(data, seed)
+    timeline = Timeline(data, seed, repeats)
     checked_rows = timeline.questions()
     fit_rows = timeline.questions(FIT_FROM, LEARNED_SHARE)
     fit_rows = np.sort(np.random.default_rng(seed).permutation(fit_rows)[:MAX_FIT_QUESTIONS])
     rows = np.concatenate([fit_rows, checked_rows])
-    lists = Lists(data, settings or RankingSettings(), ["blend"], CHECKED_LIST_LENGTH)
-    questions = reporting(play(timeline, rows, lists.recommender), len(rows), on_progress)
+    lists = Lists(data, settings or RankingSettings(), ["blend"], CHECKED_LIST_LENGTH, repeats, is_timed=True)
+    questions = reporting(play(timeline, rows, lists), len(rows), on_progress)
 
     present = lists.recommender.ranker.context.weights
     fitted = _fit(lists, islice(questions, len(fit_rows)), present)
@@ -83,10 +84,11 @@ def tune(
     present_rate, fitted_rate = float(present_hits.mean()), float(fitted_hits.mean())
     advice = "Use the fit" if recommended else "Keep the present weights, as the fit has no clear lead"
     verdict = (
-        f"{advice}: its hit rate on the last {1 - LEARNED_SHARE:.0%} of the ratings "
+        f"{advice}: its hit rate on the last {1 - LEARNED_SHARE:.0%} of the {data.ratings.noun} "
         f"is {fitted_rate:.4f}, against {present_rate:.4f}."
     )
-    note = f"Fitted on {len(fit_rows):,} liked ratings, and checked on {len(checked_rows):,} later ones."
+    choices = "liked ratings" if data.ratings.kinds is None else "interactions"
+    note = f"Fitted on {len(fit_rows):,} {choices}, and checked on {len(checked_rows):,} later ones."
     return Tuning(
         recommended, present, fitted, present_rate, fitted_rate, verdict, [*data.notes, note, verdict]
     )
@@ -98,7 +100,7 @@ def _fit(lists: Lists, questions: Iterable[Question], start: Weights) -> Weights
     chosen: dict[str, list[int]] = {activity: [] for activity in ACTIVITIES}
     for question in questions:
         item_ids, values, activity = lists.recommender.signals(
-            Query(user_id=question.user_id, n=FIT_LIST_LENGTH)
+            Query(user_id=question.user_id, n=FIT_LIST_LENGTH, repeats=lists.repeats)
         )
         if question.item_id in item_ids:
             terms[activity].append(np.column_stack([values[name] for name in start[activity]]))
@@ -112,10 +114,12 @@ def _fit(lists: Lists, questions: Iterable[Question], start: Weights) -> Weights
 
 def _race(lists: Lists, questions: Iterable[Question], fitted: Weights) -> np.ndarray:
     """For each question, whether the present weights hit, and whether the fitted ones do."""
-    rival = Ranker(lists.recommender.model, with_weights(lists.recommender.settings, fitted))
+    rival = Ranker(
+        lists.recommender.model, with_weights(lists.recommender.settings, fitted), clock=lambda: lists.now
+    )
     hits = []
     for question in questions:
-        query = Query(user_id=question.user_id, n=lists.n)
+        query = Query(user_id=question.user_id, n=lists.n, repeats=lists.repeats)
         # In this order, since the first brings up to date the rows that both read.
         both = lists.rank(query), rival.rank(query)
         hits.append([any(item.item_id == question.item_id for item in listed) for listed in both])

@@ -34,7 +34,7 @@ SEED = 0
 _VISITOR = -1
 _ALL = 2**31
 # Nobody wants to be offered again what they have only just seen or bought.
-_JUST_NOW = 30 * 60 * SECOND
+TOO_SOON = 30 * 60 * SECOND
 # Below this liking, a rating draws in nothing.
 _INDIFFERENCE = 0.25
 
@@ -97,7 +97,7 @@ class Profiles:
         held = self._read(ANY_ROLE, _ALL)
         own = held.pairs
         if self._repeats.any():
-            is_past = time_of(held.stamps) <= self._state.lifetimes.now - _JUST_NOW
+            is_past = time_of(held.stamps) <= self._state.lifetimes.now - TOO_SOON
             own = own.take(
                 (~(own.spread(self._repeats) & (held.stamps & IS_ENGAGED != 0) & is_past)).nonzero()[0]
             )

@@ -49,7 +49,10 @@ def test_every_algorithm_scores_at_chance_on_random_items(rows_a_moment):
     users = timeline.ratings.user_ids
     chance = np.mean([10 / (200 - (users[:row] == users[row]).sum()) for row in timeline.questions()])
     report = evaluate(data)
-    assert list(report.algorithms) == [*ALGORITHMS, "urpa-paper"]
+    assert list(report.algorithms) == [
+        *(each for each in ALGORITHMS if each != "bought-together"),
+        "urpa-paper",
+    ]
     for algorithm, figures in report.algorithms.items():
         # Both ways: a model that had learned the rating too soon would hide its item, and score 0.
         margin = 3.5 * sqrt(chance * (1 - chance) / figures["lists"])
@@ -107,7 +110,7 @@ def test_the_defaults_on_public_data(shared_data, name, whole_ranking):
             asked.item_id in {item.item_id for item in lists.top(each, asked.user_id, None)}
             for each in lists.algorithms
         ]
-        for asked in play(timeline, rows[:: len(rows) // 2000], lists.recommender)
+        for asked in play(timeline, rows[:: len(rows) // 2000], lists)
     ]
     blend, trending = np.mean(hits, axis=0)
     assert blend >= 0.98 * whole_ranking

@@ -19,7 +19,7 @@ def test_tables_show_each_measure_that_any_algorithm_has():
             [["blend", "0.2500", "-", "1,200"], ["urpa", "0.1250", "0.7500", "1,200"]],
         ),
         Table(
-            "holdout, top 5: new users (under 5 ratings)",
+            "holdout, top 5: new users (under 5 events)",
             ["algorithm", "hit rate"],
             [["blend", "0.5000"], ["urpa", "-"]],
         ),
