@@ -44,7 +44,7 @@ class Lists:
         self._is_frozen = False
 
     def _suited_to(self, log: Log) -> list[str]:
-        """Those that would only give another's list are left out: URPA needs ratings, and baskets purchases."""
+        """Not those that would give another one's list: URPA needs ratings, and baskets purchases."""
         unsuited = {"bought-together"} if log.kinds is None or PURCHASE not in log.kinds else set()
         if log.kinds is not None:
             unsuited |= set(filter(self.predicts, self.offered))

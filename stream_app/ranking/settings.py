@@ -75,7 +75,7 @@ class Weights(Section):
     """Being liked more of late than the item's popularity would suggest."""
     today: Weight = 0
     """Being liked more today than in the rest of the week."""
-    again: Weight = 1
+    again: Weight = 2
     """With `repeats`: having been chosen by this user before, often, strongly and of late."""
 
 
