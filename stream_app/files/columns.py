@@ -13,6 +13,8 @@ _ITEM_IDS = " ".join(f"{thing}id" for thing in _THINGS.split())
 _ITEM_CODES = "isbn isbn10 isbn13 asin sku iid imdbid tconst"
 _ITEM_TITLES = " ".join(f"{thing}title {thing}name" for thing in ["item", *_THINGS.split()])
 _UNUSED = ("-", "_", "")
+# What pandas calls the numbers of its rows.
+_ROW_NUMBERS = re.compile(r"Unnamed: \d+|__index_level_\d+__|")
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Kind:
     required: tuple[str, ...]
     by_position: tuple[str, ...]
     fewest_columns: int
+    has_attributes: bool = False
 
     @cached_property
     def _ranks(self) -> dict[str, tuple[str, int]]:
@@ -34,10 +37,10 @@ class Kind:
         }
 
     def role_of(self, name: str) -> str | None:
-        return self._ranks.get(_plain(name), (None, 0))[0]
+        return self._ranks.get(plain_name(name), (None, 0))[0]
 
     def rank_of(self, name: str) -> int:
-        return self._ranks[_plain(name)][1]
+        return self._ranks[plain_name(name)][1]
 
 
 RATINGS = Kind(
@@ -98,10 +101,16 @@ ITEMS = Kind(
         "available": ("available isavailable", "availability instock"),
         # A catalogue's "date" is usually the day of release, not of the change.
         "time": ("timestamp",),
+        # These can hide an item, so a name that might mean something else is only an attribute.
+        "group": ("itemgroupid", "group"),
+        "published_at": ("publishedat",),
+        "expires_at": ("expiresat",),
+        "deleted": ("deleted", "isdeleted"),
     },
     required=("item",),
     by_position=("item", "title", "categories"),
     fewest_columns=2,
+    has_attributes=True,
 )
 
 
@@ -112,12 +121,14 @@ class Columns:
         self.kind = kind
         self._listed: dict[str, int] = {}
         self._chosen: dict[str, str] = {}
+        self._ignored: set[int] = set()
         parts = [part.strip() for part in option.split(",")] if option else []
         if any("=" in part for part in parts):
             self._choose([part.partition("=")[::2] for part in parts])
         elif all(part in _UNUSED or kind.role_of(part) for part in parts):
             self._choose([(part, part) for part in parts if part not in _UNUSED])
             self._listed = {role: parts.index(name) for role, name in self._chosen.items()}
+            self._ignored = {place for place, part in enumerate(parts) if part in _UNUSED}
         elif len(parts) <= len(kind.names):
             self._choose(list(zip(kind.names, parts, strict=False)))
         else:
@@ -141,8 +152,8 @@ class Columns:
 
     def count_named(self, row: Sequence[str]) -> int:
         """How many roles the row has a name for, which tells a header from other rows."""
-        chosen = {_plain(name): role for role, name in self._chosen.items() if not name.isdecimal()}
-        return len({chosen.get(_plain(cell)) or self.kind.role_of(cell) for cell in row if cell} - {None})
+        chosen = {plain_name(name): role for role, name in self._chosen.items() if not name.isdecimal()}
+        return len({chosen.get(plain_name(cell)) or self.kind.role_of(cell) for cell in row if cell} - {None})
 
     def by_name(self, names: Sequence[str]) -> dict[str, int]:
         """The roles that a header or `--columns` gives a name to. Some may be missing."""
@@ -150,7 +161,9 @@ class Columns:
         for role, name in self._chosen.items():
             if not name.isdecimal() and name not in _UNUSED:
                 places = [place for place, each in enumerate(names) if each.strip() == name]
-                places = places or [place for place, each in enumerate(names) if _plain(each) == _plain(name)]
+                places = places or [
+                    place for place, each in enumerate(names) if plain_name(each) == plain_name(name)
+                ]
                 found[role] = places
         taken = {place for places in found.values() for place in places} | set(self._numbered().values())
         for place, name in enumerate(names):
@@ -167,11 +180,27 @@ class Columns:
         found |= self._numbered()
         wanted = [*self.kind.required, *(role for role, name in self._chosen.items() if name not in _UNUSED)]
         missing = [role for role in wanted if found.get(role, len(names)) >= len(names)]
-        if missing or len(found) < self.kind.fewest_columns:
+        if missing or (len(found) < self.kind.fewest_columns and not self._is_attributes(names, found)):
             role = missing[0] if missing else self.kind.by_position[1]
             listed = ", ".join(map(shown, names[:12]))
             raise BadFile(f"no {role} column is among {listed}; name it with --columns {role}=NAME")
         return _distinct(found)
+
+    def _is_attributes(self, names: Sequence[str], found: dict[str, int]) -> bool:
+        """Tells `sku,price` from ratings, and from a catalogue whose names are in another language."""
+        if not self.kind.has_attributes or len(names) < 2:
+            return False
+        has_users = any(RATINGS.role_of(name) == "user" for name in names)
+        return bool(self._chosen) or not (has_users or plain_name(names[found["item"]]) == "id")
+
+    def others(self, names: Sequence[str], places: dict[str, int]) -> dict[str, int]:
+        """The columns that are read as attributes. Of two with one name, it is the first."""
+        found: dict[str, int] = {}
+        taken = self._ignored | set(places.values())
+        for place, name in enumerate(map(str.strip, names) if self.kind.has_attributes else ()):
+            if place not in taken and not _ROW_NUMBERS.fullmatch(name):
+                found.setdefault(name, place)
+        return found
 
     def by_position(self, width: int, order: Sequence[str | None] = ()) -> dict[str, int]:
         """The roles in a file that has no header. `order` replaces the usual one."""
@@ -220,6 +249,6 @@ def _distinct(places: dict[str, int]) -> dict[str, int]:
     return places
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     """A name without its case, punctuation or note: `User-ID` and `Rating (1-5)` are userid and rating."""
     return re.sub(r"(?<=.)[(\[].*|[\W_]", "", unicodedata.normalize("NFKC", name[:100]).casefold())

@@ -1,6 +1,6 @@
 """Text with a separator between cells: CSV, TSV, semicolons, `::` or spaces."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from stream_app.files.columns import Columns, described
@@ -8,11 +8,12 @@ from stream_app.files.layout import Layout, find_layout
 from stream_app.files.options import ReadOptions
 from stream_app.files.source import line_blocks
 from stream_app.files.splitting import Rows, split_rows
-from stream_app.files.table import Batch, Table, shown
+from stream_app.files.table import Batch, Cell, Table, filled_rows, shown
 
 
 def open_delimited(path: Path, first_lines: list[str], columns: Columns, options: ReadOptions) -> Table:
     layout = find_layout(first_lines, columns, options.separator)
+    others = columns.others(layout.header or (), layout.places)
 
     def batches() -> Iterator[Batch]:
         blocks = (
@@ -20,19 +21,19 @@ def open_delimited(path: Path, first_lines: list[str], columns: Columns, options
             for first, lines in line_blocks(path, options.encoding)
         )
         for rows in split_rows(blocks, layout.separator):
-            yield _batch(rows, layout)
+            yield _batch(rows, layout, others)
 
     return Table(described(layout.places, layout.header), batches)
 
 
-def _batch(split: Rows, layout: Layout) -> Batch:
+def _batch(split: Rows, layout: Layout, others: dict[str, int]) -> Batch:
     lines, rows, problems = split
     widths = layout.widths
     if set(map(len, rows)) == widths == {layout.width}:
-        cells = _columns(rows, layout)
+        cells = _columns(rows, layout.places)
         heading = layout.header[layout.places["item"]] if layout.header else ""
         if all(cells["item"]) and heading not in cells["item"]:
-            return Batch(lines, dict(cells), problems)
+            return Batch(lines, cells, problems, others=filled_rows(_columns(rows, others)))
     kept = {}
     for line, row in zip(lines, rows, strict=True):
         stripped = [cell.strip() for cell in row]
@@ -44,8 +45,11 @@ def _batch(split: Rows, layout: Layout) -> Batch:
         else:
             text = shown(layout.separator.join(row))
             problems[line] = f"{text} should have {min(widths)} cells, not {len(row)}"
-    return Batch(list(kept), dict(_columns(list(kept.values()), layout)), problems)
+    rows = list(kept.values())
+    return Batch(
+        list(kept), _columns(rows, layout.places), problems, others=filled_rows(_columns(rows, others))
+    )
 
 
-def _columns(rows: list[list[str]], layout: Layout) -> dict[str, list[str]]:
-    return {role: [row[place].strip() for row in rows] for role, place in layout.places.items()}
+def _columns(rows: list[list[str]], places: dict[str, int]) -> dict[str, Sequence[Cell]]:
+    return {name: [row[place].strip() for row in rows] for name, place in places.items()}

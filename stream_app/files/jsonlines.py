@@ -12,7 +12,7 @@ from stream_app.errors import InvalidMessage
 from stream_app.files.columns import Columns, described
 from stream_app.files.options import ReadOptions
 from stream_app.files.source import line_blocks
-from stream_app.files.table import BadFile, Batch, Cell, Table, shown
+from stream_app.files.table import BadFile, Batch, Cell, Table, shown, with_attributes_spread
 
 _DECODER = msgspec.json.Decoder(dict[str, Any])
 _EXACT_FLOATS = 2**53
@@ -36,15 +36,25 @@ def open_json_lines(path: Path, first_lines: list[str], columns: Columns, option
         found = {role: keys[place] for role, place in columns.by_name(keys).items()} | fixed
         return [found.get(role) for role in roles]
 
+    @lru_cache(maxsize=64)
+    def other_keys(*keys: str) -> dict[str, str]:
+        taken = {key: keys.index(key) for key in keys_of_roles(*keys) if key in keys}
+        return {name: keys[place] for name, place in columns.others(keys, taken).items()}
+
+    def others_of(record: dict[str, Any]) -> dict[str, Cell]:
+        cells = {name: record[key] for name, key in other_keys(*record).items() if record[key] != ""}
+        return with_attributes_spread(cells)
+
     def batches() -> Iterator[Batch]:
         for first, lines in line_blocks(path, options.encoding):
             problems: dict[int, str] = {}
             records = dict(_records(first, lines, problems))
             rows = [[record.get(key, "") for key in keys_of_roles(*record)] for record in records.values()]
             cells = {role: [_cell(row[place]) for row in rows] for place, role in enumerate(roles)}
-            yield Batch(list(records), dict(cells), problems)
+            others = list(map(others_of, records.values())) if columns.kind.has_attributes else []
+            yield Batch(list(records), dict(cells), problems, others=others)
 
-    return Table(described(places, names), batches)
+    return Table(described(places, names), batches, is_typed=True)
 
 
 def _records(first: int, lines: list[str], problems: dict[int, str]) -> Iterator[tuple[int, dict[Any, Any]]]:

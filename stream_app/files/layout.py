@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from stream_app.files.bare_logs import is_like_data, roles_by_content
-from stream_app.files.columns import INTERACTIONS, ITEMS, RATINGS, Columns
+from stream_app.files.columns import INTERACTIONS, ITEMS, RATINGS, Columns, plain_name
 from stream_app.files.numbers import is_number
 from stream_app.files.splitting import SPACE, split_rows
 from stream_app.files.table import BadFile, shown
@@ -16,6 +16,8 @@ _SEPARATORS = ("::", "\t", ";", ",", "|", SPACE)
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": SPACE}
 _COMMENT = re.compile(r"(#+|%|//)( |$)")
 _LIKE_DATA = re.compile(r"^[\d\s.]+$|::|\t|[;,|]\S")
+# Roles whose names are likely enough as a title or a category.
+_ALSO_TITLES = ("group", "deleted")
 
 # The rows that are not blank, by line, with their cells stripped.
 Sample = dict[int, list[str]]
@@ -161,7 +163,9 @@ def _is_unknown_header(first: list[str], rows: list[list[str]], columns: Columns
         return any(signs)
     # "Book" names the item column, but is also a likely category.
     roles = [columns.kind.role_of(cell) for cell in first]
-    if roles[0] or set(roles) - {None, "item"}:
+    if roles[0] not in (None, *_ALSO_TITLES) or set(roles) - {None, "item", *_ALSO_TITLES}:
+        return True
+    if "itemid" in map(plain_name, first):
         return True
     # An item's row needs no number, so the only sign left is an id unlike all the others.
     return not columns.is_chosen("item") and _lacks_digits_of_others(0, first, rows)

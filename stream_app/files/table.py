@@ -1,5 +1,6 @@
 """The form that every format is read into: batches of cells, by the role of their column."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
@@ -10,6 +11,9 @@ from stream_app.errors import InvalidMessage, StreamAppError
 # Text, where "" is an empty cell. JSON Lines and Parquet may also give a boolean, a list or an object,
 # and None is JSON's null.
 Cell = Any
+# How programs write an empty cell, in lower case.
+NO_VALUE = frozenset({"", "null", "none", "nan", "nat", "na", "n/a", "#n/a", "\\n"})
+_MOST_OMITTED_COLUMNS = 10_000
 
 
 class BadFile(StreamAppError):
@@ -32,6 +36,8 @@ class Batch:
     cells: dict[str, Sequence[Cell]]
     problems: dict[int, str] = field(default_factory=dict)
     unit: str = "line"
+    others: Sequence[dict[str, Cell]] = ()
+    """In a catalogue, each row's filled cells that have no role, by the name of their column."""
 
     def convert(self, role: str, read: Callable[[Cell], Any]) -> list[Any]:
         """Read a column, each distinct text once. A cell that is refused gives None and a problem."""
@@ -66,6 +72,27 @@ class Table:
     """For people: the column that each role was found in."""
     batches: Callable[[], Iterator[Batch]]
     """Reads the file from its start, each time it is called."""
+    is_typed: bool = False
+    """Whether `others` hold numbers and booleans as such, so that text is meant as text."""
+
+
+class Omissions:
+    """The values that were left out of rows which are otherwise good, by column."""
+
+    def __init__(self) -> None:
+        self._counts: Counter[str] = Counter()
+        self._first: dict[str, str] = {}
+
+    def add(self, column: str, where: str, cause: str) -> None:
+        if column in self._first or len(self._first) < _MOST_OMITTED_COLUMNS:
+            self._counts[column] += 1
+            self._first.setdefault(column, f"{where}: {cause}")
+
+    def described(self) -> dict[str, str]:
+        return {
+            column: self._first[column] + (f" (and {count - 1:,} more)" if count > 1 else "")
+            for column, count in self._counts.items()
+        }
 
 
 @dataclass
@@ -99,6 +126,21 @@ class Tally:
 
 def select(wanted: Sequence[bool], *columns: Sequence[Any]) -> list[Sequence[Any]]:
     return [list(compress(column, wanted)) for column in columns]
+
+
+def filled_rows(columns: dict[str, Sequence[Cell]]) -> list[dict[str, Cell]]:
+    """Each row's cells that are not empty, by column."""
+    return [
+        {name: cell for name, cell in zip(columns, row, strict=True) if cell != ""}
+        for row in zip(*columns.values(), strict=True)
+    ]
+
+
+def with_attributes_spread(row: dict[str, Cell]) -> dict[str, Cell]:
+    """An object named `attributes`, as in an item event, holds more of the row's own cells."""
+    if isinstance(row.get("attributes", ""), dict | None):
+        row |= row.pop("attributes") or {}
+    return row
 
 
 def is_text(cells: Sequence[Cell]) -> bool:

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 
-from stream_app.contract.dating import COMPACT_DATE, MOST_AHEAD, SECOND, microseconds, now
+from stream_app.contract.dating import COMPACT_DATE, MOST_AHEAD, SECOND, microseconds, now, rfc3339
 from stream_app.errors import InvalidMessage
 from stream_app.files.dates import ORDERS, readings
-from stream_app.files.numbers import read_number
+from stream_app.files.numbers import is_number, read_number
 from stream_app.files.options import DateOrder, ReadOptions
-from stream_app.files.table import Ambiguous, BadCell, Batch, Cell, Table, shown
+from stream_app.files.table import NO_VALUE, Ambiguous, BadCell, Batch, Cell, Table, shown
 
 UNDATED = 0
 
@@ -19,17 +19,16 @@ _DAY = 86_400
 _SERIAL_EPOCH, _SERIAL_END = 25_569, 73_051
 # From here up, a number can only be Unix time.
 _SURELY_UNIX = 1e8
-_NO_TIME = frozenset({"", "null", "none", "nan", "nat", "na", "n/a", "\\n"})
 
 
 class Times:
-    def __init__(self, table: Table, options: ReadOptions) -> None:
-        self._table = table
+    def __init__(self, table: Table, options: ReadOptions, role: str = "time") -> None:
+        self._table, self._role = table, role
         self._options = options
         self._latest = now() + MOST_AHEAD
 
     def read(self, batch: Batch) -> Sequence[float]:
-        cells = batch.cells.get("time")
+        cells = batch.cells.get(self._role)
         if not cells:
             return [UNDATED] * len(batch.lines)
         # Most columns are in one of the two forms that events take, and those are read at a stroke.
@@ -40,7 +39,21 @@ class Times:
                     return seconds
                 each = iter(seconds)
                 return [next(each) if cell else UNDATED for cell in cells]
-        return batch.convert("time", self._read_one)
+        return batch.convert(self._role, self._read_one)
+
+    def moment(self, cell: Cell) -> str | None:
+        """When an item is published or expires, as RFC 3339 text. That may be long ago, or far ahead."""
+        time = self._microseconds(cell)
+        if time is None:
+            return None
+        # Such as a bare year, or a 0 or 1900-01-01 that stands for "never" and would hide the item.
+        is_small_number = is_number(cell) and time < _SURELY_UNIX * SECOND
+        if is_small_number or (self._role == "expires_at" and time < 2 * _DAY * SECOND):
+            raise BadCell(f"{shown(cell)} is unlikely to be meant as a time")
+        try:
+            return rfc3339(time)
+        except OverflowError:
+            raise BadCell(f"the time {shown(cell)} is not in the years 1 to 9999") from None
 
     def _all_unix(self, cells: Sequence[str]) -> Sequence[float] | None:
         """If the least and the greatest are Unix time in one unit, so are all between."""
@@ -63,23 +76,28 @@ class Times:
         return [time / SECOND for time in times] if min(times) >= 0 and max(times) <= self._latest else None
 
     def _read_one(self, cell: Cell) -> float:
+        time = self._microseconds(cell)
+        if time is None:
+            return UNDATED
+        if not 0 <= time <= self._latest:
+            cause = "before 1970" if time < 0 else "more than a day ahead of the clock"
+            raise BadCell(f"the time {shown(cell.strip())} is {cause}")
+        return time / SECOND
+
+    def _microseconds(self, cell: Cell) -> int | None:
         if not isinstance(cell, str | None):
             raise BadCell(f"the time {shown(cell)} is neither text nor a number")
-        if cell is None or cell.strip().lower() in _NO_TIME:
-            return UNDATED
+        if cell is None or cell.strip().lower() in NO_VALUE:
+            return None
         text = cell.strip()
         try:
             # No number has a dash so far in, and most dates do.
             number = None if text[4:5] == "-" else read_number(text, self._options.decimal)
-            time = self._from_text(text) if number is None else self._from_number(number)
+            return self._from_text(text) if number is None else self._from_number(number)
         except BadCell:
             raise
         except InvalidMessage:
             raise BadCell(f"the time {shown(text)} is neither like 2024-01-31 14:30 nor Unix time") from None
-        if not 0 <= time <= self._latest:
-            cause = "before 1970" if time < 0 else "more than a day ahead of the clock"
-            raise BadCell(f"the time {shown(text)} is {cause}")
-        return time / SECOND
 
     def _from_number(self, number: float) -> int:
         if _is_serial(number) and self._has_serials:
@@ -146,7 +164,7 @@ class Times:
 
     def _column(self) -> Iterator[str]:
         for batch in self._table.batches():
-            yield from dict.fromkeys(cell for cell in batch.cells["time"] if isinstance(cell, str))
+            yield from dict.fromkeys(cell for cell in batch.cells[self._role] if isinstance(cell, str))
 
 
 def _is_serial(number: float) -> bool:

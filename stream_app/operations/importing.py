@@ -15,20 +15,24 @@ import msgspec
 
 from stream_app.broker.publisher import Publisher, Record
 from stream_app.contract.dating import SECOND, check_range, microseconds, now
-from stream_app.contract.messages import ItemEvent, RatingEvent
+from stream_app.contract.kinds import strengths_of
+from stream_app.contract.messages import InteractionEvent, ItemEvent, RatingEvent
 from stream_app.contract.scale import Scale
 from stream_app.errors import InvalidMessage, StreamAppError, Unavailable
+from stream_app.files.interactions import InteractionsFile, is_unrated
 from stream_app.files.items import ItemsFile
 from stream_app.files.options import DEFAULTS, ReadOptions
 from stream_app.files.ratings import RatingsFile
 from stream_app.files.spool import Spool
+from stream_app.files.table import BadFile
 from stream_app.files.times import UNDATED
+from stream_app.operations.kinds import current_kinds
 from stream_app.operations.scale import current_scale
 from stream_app.operations.status import Status, read_status, wait_until_learned
 from stream_app.settings import Settings
 
-# Ratings wait for Kafka's acknowledgement together, this many at a time.
-_RATINGS_AT_ONCE = 16_000
+# Ratings and interactions wait for Kafka's acknowledgement together, this many at a time.
+_ROWS_AT_ONCE = 16_000
 
 
 class Progress(NamedTuple):
@@ -52,6 +56,16 @@ class Imported(msgspec.Struct):
     """The column that was read for each role."""
     scale: str | None = None
     """The scale that ratings were checked against."""
+    kinds: dict[str, int] = {}
+    """A log's rows, by kind."""
+    attributes: dict[str, str] = {}
+    """What each of a catalogue's other columns was read as."""
+    left_out: dict[str, str] = {}
+    """The columns of a catalogue that had values which could not be taken, and why."""
+    hidden: dict[str, int] = {}
+    """A catalogue's rows that keep their item out of lists, by cause."""
+    dead_letters: int = 0
+    """Events that the workers refused while the file was learned, other producers' included."""
     outdated_events: int = 0
     """Events that lost to a newer one while the file was learned, other producers' included."""
     erased_events: int = 0
@@ -69,9 +83,31 @@ async def import_ratings(
     on_progress: OnProgress | None = None,
 ) -> Imported:
     scale = await (_scale_for_dry_run(settings) if dry_run else current_scale(settings))
-    file = RatingsFile(path, options, scale)
-    imported = await _import(settings, file, dry_run, on_progress or _ignore)
+    try:
+        imported = await _import(settings, RatingsFile(path, options, scale), dry_run, on_progress or _ignore)
+    except BadFile as error:
+        if is_unrated(path, options):
+            advice = "If it holds views or purchases, and no ratings, use `stream-app import interactions`"
+            raise BadFile(f"{error}. {advice}") from None
+        raise
     imported.scale = str(scale)
+    return imported
+
+
+async def import_interactions(
+    settings: Settings,
+    path: Path,
+    options: ReadOptions = DEFAULTS,
+    *,
+    kind: str | None = None,
+    dry_run: bool = False,
+    on_progress: OnProgress | None = None,
+) -> Imported:
+    """`kind` is for the rows that name none. A row without a time is dated 1970, so it counts only once."""
+    known = await (_kinds_for_dry_run(settings) if dry_run else current_kinds(settings))
+    file = InteractionsFile(path, options, kind, known)
+    imported = await _import(settings, file, dry_run, on_progress or _ignore)
+    imported.kinds = dict(file.kind_counts.most_common())
     return imported
 
 
@@ -88,7 +124,10 @@ async def import_items(
     file = ItemsFile(path, options)
     # A file from a host whose clock is wrong is still a catalogue.
     date = min(max(path.stat().st_mtime_ns // 1000, 0), now()) if as_of is None else _read_as_of(as_of)
-    return await _import(settings, file, dry_run, on_progress or _ignore, date / SECOND)
+    imported = await _import(settings, file, dry_run, on_progress or _ignore, date / SECOND)
+    imported.attributes, imported.left_out = file.other_columns.sorts(), file.omissions.described()
+    imported.hidden = dict(file.hidden)
+    return imported
 
 
 def _read_as_of(text: str) -> int:
@@ -101,7 +140,7 @@ def _read_as_of(text: str) -> int:
 
 async def _import(
     settings: Settings,
-    file: RatingsFile | ItemsFile,
+    file: RatingsFile | InteractionsFile | ItemsFile,
     dry_run: bool,
     report: OnProgress,
     as_of: float = UNDATED,
@@ -121,7 +160,9 @@ async def _import(
         before = await read_status(settings)
         async with Publisher(settings) as publisher:
             if isinstance(file, RatingsFile):
-                topic, batches = publisher.topics.ratings, _rating_records(checked)
+                topic, batches = publisher.topics.ratings, _user_records(checked, RatingEvent)
+            elif isinstance(file, InteractionsFile):
+                topic, batches = publisher.topics.interactions, _user_records(checked, InteractionEvent)
             else:
                 topic, batches = publisher.topics.items, _item_records(checked, as_of)
             done = 0
@@ -134,18 +175,21 @@ async def _import(
     imported.status = after = await wait_until_learned(
         settings, lambda status: report(Progress("learning", max(0, total - status.lag), total))
     )
+    imported.dead_letters = max(0, after.dead_letters - before.dead_letters)
     imported.outdated_events = max(0, after.outdated_events - before.outdated_events)
     imported.erased_events = max(0, after.erased_events - before.erased_events)
     return imported
 
 
-def _rating_records(checked: Spool) -> Iterator[list[Record]]:
+def _user_records(
+    checked: Spool, event_type: Callable[..., RatingEvent | InteractionEvent]
+) -> Iterator[list[Record]]:
     encoder = msgspec.json.Encoder()
     records: list[Record] = []
     for columns in checked.read(list[list[Any]]):
-        values = encoder.encode_lines(list(map(RatingEvent, *columns))).splitlines()
+        values = encoder.encode_lines(list(map(event_type, *columns))).splitlines()
         records += zip(map(str.encode, columns[0]), values, strict=True)
-        if len(records) >= _RATINGS_AT_ONCE:
+        if len(records) >= _ROWS_AT_ONCE:
             yield records
             records = []
     if records:
@@ -165,6 +209,12 @@ async def _scale_for_dry_run(settings: Settings) -> Scale:
         with suppress(Unavailable):
             return await current_scale(settings)
     return settings.scale
+
+
+async def _kinds_for_dry_run(settings: Settings) -> list[str]:
+    with suppress(Unavailable):
+        return await current_kinds(settings)
+    return list(strengths_of(settings.kinds))
 
 
 def _ignore(_: Progress) -> None:

@@ -1,4 +1,6 @@
 import pytest
+from msgspec import UNSET
+from msgspec.structs import replace
 
 from stream_app.contract.messages import ItemEvent
 from stream_app.files.items import read_items
@@ -41,7 +43,7 @@ def test_public_sets_read_as_they_are(shared_data, name, count, item_id, title, 
     ],
 )
 def test_every_way_of_saving_gives_the_same_item(items, text):
-    assert items(text) == [DUNE]
+    assert [replace(event, attributes=UNSET) for event in items(text)] == [DUNE]
 
 
 @pytest.mark.parametrize("separator", ["\t", "::"])

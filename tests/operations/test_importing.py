@@ -13,7 +13,7 @@ from stream_app.contract.scale import Scale
 from stream_app.errors import StreamAppError
 from stream_app.files import ReadOptions
 from stream_app.operations.backup import export
-from stream_app.operations.importing import import_items, import_ratings
+from stream_app.operations.importing import import_interactions, import_items, import_ratings
 from tests.harness import run_cli
 from tests.system.outside import Outsider
 
@@ -171,3 +171,24 @@ def test_the_summary_counts_rows_that_an_erasure_covers(system, save):
     assert "Imported 3 ratings" in printed
     assert "dated before their user's erasure: 2" in printed
     assert "erased_events    2" in run_cli("status", settings=system).stdout
+
+
+async def test_a_log_counts_once_however_often_it_is_imported(system, save):
+    file = save("user,item,kind,time\nl1,a,view,\nl1,a,Purchase,\nl2,a,,2024-01-31\n")
+    for _ in range(2):
+        result = await import_interactions(system, file, kind="view")
+        assert (result.kinds, result.undated_rows) == ({"view": 2, "purchase": 1}, 2)
+        assert (result.status.interactions, result.dead_letters) == (3, 0)
+
+
+async def test_a_kind_that_only_the_command_knows_is_reported_as_refused(system, save):
+    file = save("user,item,kind\nl3,a,wish\n")
+    with pytest.raises(StreamAppError, match=r"line 2: kind 'wish'.*\[kinds\]"):
+        await import_interactions(system, file)
+    assert (await import_interactions(system.changed(kinds={"wish": 0.7}), file)).dead_letters == 1
+
+
+@pytest.mark.parametrize("text", ["user,item\nann,dune\n", "ann,dune\n", "ann,dune,view\nbo,dune,cart\n"])
+async def test_a_log_that_is_given_as_ratings_is_pointed_to_its_command(system, save, text):
+    with pytest.raises(StreamAppError, match="import interactions"):
+        await import_ratings(system, save(text))
