@@ -81,6 +81,7 @@ class Console:
                 "title": entry.title,
                 "rating": entry.rating,
                 "mark": entry.mark,
+                "interaction": entry.interaction,
                 "time": entry.time / SECOND,
             }
             for entry in history[:_HISTORY]

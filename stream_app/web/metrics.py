@@ -32,6 +32,7 @@ _STATUS_GAUGES = {
     "users": ("users", "Known users."),
     "items": ("items", "Known items."),
     "ratings": ("ratings", "Stored ratings."),
+    "interactions": ("interactions", "Stored interactions."),
 }
 # These count the lines of a list in `Status`.
 _STATUS_LISTS = {

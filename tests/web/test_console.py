@@ -125,6 +125,18 @@ def test_a_visitor_is_served_from_seeds_and_interests_and_nothing_is_stored(page
     assert shop.get("/console/activity").json["events"] == published
 
 
+def test_a_shopper_has_a_history_reasons_and_baskets(page, shop):
+    bought = [("shopper", "atlas1"), *((buyer, item) for buyer in "xyz" for item in ("atlas1", "atlas2"))]
+    shop.publish("interactions", [{"user_id": u, "item_id": i, "kind": "purchase"} for u, i in bought])
+    shop.settle()
+    page.goto(f"{shop.url}/#user=shopper")
+    expect(page.locator("#history li")).to_have_text(["Atlas 1just nowpurchase"])
+    expect(card(page, "blend").locator("[data-item=atlas2]")).to_contain_text("Chose Atlas 1")
+    page.get_by_label("Algorithms to show").get_by_role("button", name="Bought together").click()
+    expect(titles(page, "bought-together").first).to_have_text("Atlas 2")
+    expect(page.locator("#totals")).to_contain_text("interactions7")
+
+
 def test_users_text_stays_text(page, shop, module_settings):
     shop.publish("items", [{"item_id": MARKUP + n, "title": MARKUP, "categories": [[MARKUP]]} for n in "12"])
     shop.publish("ratings", {"user_id": MARKUP, "item_id": MARKUP + "1", "rating": 5})

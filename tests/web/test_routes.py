@@ -11,13 +11,19 @@ import pytest
 from confluent_kafka import Producer
 
 from tests.harness import eventually
+from tests.web.configured import start_both
 from tests.web.shop import Http, stock
+
+SETTINGS = """
+# A long wait, so that a busy test machine does not cost a reply its freshness.
+freshness_wait = 20
+scenarios.sale = { n = 1, filter = { price = { lte = 10 } }, fields = ["price"] }
+"""
 
 
 @pytest.fixture(scope="module")
 def both(module_workers, module_settings):
-    # A long wait, so that a busy test machine does not cost a reply its freshness.
-    return [Http(worker.url) for worker in module_workers.start_both(module_settings, freshness_wait=20)]
+    return [Http(worker.url) for worker in start_both(module_workers, module_settings, SETTINGS)]
 
 
 @pytest.fixture(scope="module")
@@ -93,6 +99,9 @@ def test_a_list_reflects_the_event_posted_just_before_it(shop):
         ({"algorithm": "similar"}, "seed_items"),
         ({"user_id": "x" * 257}, "256"),
         ({"exclude": list(range(10_001))}, "10000"),
+        ({"filter": {"colour": "red"}}, "colour"),
+        ({"filter": {"price": {"below": 3}}}, "below"),
+        ({"scenario": "home"}, "[scenarios.home]"),
         ({"reply_to": "recs.recommendations.mine"}, "reply_to"),
     ],
 )
@@ -124,6 +133,9 @@ def test_a_body_that_is_no_message_is_refused(shop, path, body):
         ("items", {"item_id": "dune", "titel": "Dune"}, "needs title"),
         ("items", {"item_id": "dune", "categories": [">".join("x" * 17)]}, "16 levels"),
         ("users", {"user_id": "bad"}, "needs interests"),
+        ("interactions", {"user_id": "bad", "item_id": "dune", "kind": "refund"}, "[kinds]"),
+        ("items", {"item_id": "dune", "attributes": {"size": {"cm": 3}}}, "$.attributes"),
+        ("items", {"item_id": "dune", "attributes": {"any": 1}}, "cannot be named any"),
     ],
 )
 def test_a_bad_event_is_refused_with_its_cause(shop, topic, event, cause):
@@ -235,12 +247,42 @@ def test_the_console_gets_a_history_newest_first(shop):
             "title": "Emma",
             "rating": None,
             "mark": "unwanted",
+            "interaction": None,
             "time": pytest.approx(time.time(), abs=60),
         },
-        {"item_id": "dune", "title": "Dune", "rating": 4, "mark": None, "time": 1_700_000_000},
+        {
+            "item_id": "dune",
+            "title": "Dune",
+            "rating": 4,
+            "mark": None,
+            "interaction": None,
+            "time": 1_700_000_000,
+        },
     ]
     assert history(shop, "nobody")["entries"] == []
     assert shop.get("/console/history").error == (400, "invalid_request")
+
+
+def test_interactions_count_once_and_follow_a_merge(shop):
+    shop.settle()
+    before = shop.metrics()["stream_app_interactions"]
+    view = {"user_id": "cookie", "item_id": "dune", "kind": "view", "timestamp": 1_700_000_000}
+    shop.publish("interactions", [view, view])
+    shop.publish("users", {"user_id": "member", "merge_from": "cookie"})
+    assert [entry["interaction"] for entry in history(shop, "member")["entries"]] == ["view"]
+    assert "dune" not in shop.listed(user_id="member")
+    assert shop.listed(user_id="member", repeats="only") == ["dune"]
+    eventually(lambda: shop.metrics()["stream_app_interactions"] == before + 1)
+
+
+def test_attributes_are_filtered_on_and_a_scenario_gives_defaults(shop):
+    prices = {"dune": 9.5, "emma": 4, "ubik": 20}
+    shop.publish("items", [{"item_id": id, "attributes": {"price": price}} for id, price in prices.items()])
+    assert shop.listed(filter={"price": {"gt": 10}}) == ["ubik"]
+    assert shop.post("/recommend", {"filter": {"price": "4"}}).error == (400, "invalid_request")
+    (item,) = shop.post("/recommend", {"scenario": "sale"}).json["items"]
+    assert item["attributes"] == {"price": prices[item["item_id"]]}
+    assert sorted(shop.listed(scenario="sale", n=10)) == ["dune", "emma"]
 
 
 def test_the_console_finds_users_items_and_categories(shop):

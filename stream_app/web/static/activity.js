@@ -60,7 +60,7 @@ function showHealth(problem) {
 }
 
 function showTotals(status) {
-  const totals = { users: status.users, items: status.items, ratings: status.ratings };
+  const totals = { users: status.users, items: status.items, ratings: status.ratings, interactions: status.interactions };
   if (status.lost_records) totals["lost records"] = status.lost_records;
   byId("totals").replaceChildren(
     ...Object.entries(totals).map(([name, total]) => html("div", {}, html("dt", {}, name), html("dd", {}, whole(total)))),

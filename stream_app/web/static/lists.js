@@ -12,13 +12,13 @@ export const ALGORITHMS = new Map();
 
 const REASONS = new Map([
   ["rated", "Rated"], ["liked", "Liked"], ["seed", "Like"], ["category", "In"], ["interest", "Interest in"],
-  ["trending", "Trending"], ["popular", "Popular"],
+  ["trending", "Trending"], ["popular", "Popular"], ["interacted", "Chose"], ["again", "Again"], ["new", "New"],
 ]);
 
 /** "Rated Dune, Emma · In Epic · Trending" */
 function reasons(item, names) {
   const groups = Map.groupBy(item.because ?? [], (reason) => reason.kind);
-  const subject = ({ item_id, category }) => category?.split(">").at(-1).trim() ?? names.get(item_id) ?? item_id;
+  const subject = ({ item_id, category, title }) => category?.split(">").at(-1).trim() ?? title ?? names.get(item_id) ?? item_id;
   const words = [...groups].flatMap(([kind, group], index) => [
     index ? " · " : "",
     REASONS.get(kind) ?? kind,

@@ -21,7 +21,7 @@ export class User {
     if (!algorithm.from_seeds) return { user_id: this.id };
     const middle = (this.scale.low + this.scale.high) / 2;
     const { entries } = await get("history", { user_id: this.id });
-    const favourite = entries.find(({ rating, mark }) => mark === "liked" || (!mark && rating > middle));
+    const favourite = entries.find(({ rating, mark, interaction }) => mark === "liked" || (!mark && rating > middle) || interaction);
     if (!favourite) return { excuse: "Rate an item highly to see others like it." };
     return { user_id: this.id, seed_items: [favourite.item_id] };
   }
@@ -65,6 +65,7 @@ export class User {
       { "data-item": entry.item_id },
       html("div", {}, html("bdi", { class: "title", title: name }, name), html("small", {}, age(entry.time))),
       entry.rating != null && html("span", { class: "rating", title: "Rating" }, icon("star"), brief(entry.rating)),
+      entry.interaction && html("span", { class: "tag", title: "Newest interaction" }, entry.interaction),
       entry.mark &&
         html(
           "button",
