@@ -35,6 +35,10 @@ _COMMANDS: list[Callable[..., None]] = [
     events.rate,
     events.unwanted,
     events.feedback,
+    events.interact,
+    events.merge,
+    events.describe_item,
+    events.delete_item,
     events.erase,
     status.status,
     status.dismiss,
@@ -63,7 +67,7 @@ def _before_any_command(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    """A streaming recommender: ratings in through Kafka, fresh top-N lists out.
+    """A streaming recommender: ratings and interactions in through Kafka, fresh top-N lists out.
 
     Start with `stream-app demo`. Settings come from --config and from variables such as STREAM_APP_KAFKA,
     STREAM_APP_REDIS and STREAM_APP_NAMESPACE.

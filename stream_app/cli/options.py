@@ -25,6 +25,10 @@ def scale_option(default: str) -> Any:
     return typer.Option(parser=_parse_scale, metavar="LOW..HIGH", help=help_text)
 
 
+def repeatable(name: str, metavar: str, help_text: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=f"{help_text} Can be repeated.")
+
+
 Config = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="A TOML file of settings. STREAM_APP_* variables override it."),
@@ -37,6 +41,27 @@ def load_settings(config: Path | None, **options: Any) -> "Settings":
     from stream_app.settings import Settings
 
     return Settings.load(config, **{name: value for name, value in options.items() if value is not None})
+
+
+def read_json(text: str, option: str) -> Any:
+    import msgspec
+
+    try:
+        return msgspec.json.decode(text)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        advice = "put names and text in double quotes, and the whole in single quotes"
+        raise typer.BadParameter(f"{error}; {advice}", param_hint=option) from None
+
+
+def read_pair(text: str, option: str) -> tuple[str, Any]:
+    """NAME=VALUE, whose value is JSON if it can be, and otherwise text."""
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise typer.BadParameter(f"{text!r:.60} is not NAME=VALUE", param_hint=option)
+    try:
+        return name, read_json(value, option)
+    except typer.BadParameter:
+        return name, value
 
 
 class SignedNumbers(TyperCommand):

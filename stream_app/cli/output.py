@@ -43,7 +43,13 @@ def report(result: Any, line: str, as_json: bool) -> None:
 
 
 def counted(counts: Mapping[str, int]) -> str:
-    return ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in counts.items())
+    """Such as `2 ratings, 1 item`. What there is none of is left out."""
+    phrases = (
+        f"{count:,} {name.removesuffix('s') if count == 1 else name}"
+        for name, count in counts.items()
+        if count
+    )
+    return ", ".join(phrases).replace("_", " ") or "nothing"
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], numeric: Collection[str] = ()) -> None:
@@ -53,7 +59,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], numeric: C
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for name in header:
-        table.add_column(name, justify="right" if name in numeric else "left", overflow="fold")
+        table.add_column(printable(name), justify="right" if name in numeric else "left", overflow="fold")
     for row in rows:
         table.add_row(*map(printable, row))
     # In a pipe or a file, each row keeps to one line.

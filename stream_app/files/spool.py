@@ -32,7 +32,7 @@ class Spool:
             self._file.flush()
         except OSError as error:
             raise StreamAppError(
-                f"cannot keep the checked rows in a temporary file ({error.strerror}); "
+                f"cannot keep the rows in a temporary file ({error.strerror}); "
                 "set TMPDIR to a folder with more room"
             ) from None
 

@@ -4,7 +4,9 @@ import json
 
 import pytest
 
+from stream_app import BlockingClient
 from tests.harness import run_cli
+from tests.web.configured import start_both
 
 RATINGS = "user,item,rating\n" + "".join(
     f"{user},{item},{rating}\n"
@@ -17,11 +19,22 @@ hyperion,[red]Hyperion\x1b[2J,Fiction > SF
 emma,Emma,Fiction > Romance
 007,Casino Royale,Fiction > Spies
 """
+SETTINGS = """
+scale = "-10..10"
+kinds.share = 0.9
+scenarios.cheap = { algorithm = "popular", n = 2, filter = { price = { lte = 5 } }, fields = ["price"] }
+"""
+GOODS = """sku,name,price,brand,any
+cup,=1+1,2.5,Acme,x
+mug,Mug,4,Acme,x
+pot,Pot,30,Bolt\x1b[2J,x
+"""
+LOG = "visitor,product,event\nguest,cup,View\nfay,cup,share\nfay,pot,purchase\ngus,mug,view\ngone,mug,view\n"
 
 
 @pytest.fixture(scope="module")
 def cli(module_settings, module_workers, tmp_path_factory):
-    module_workers.start_both(module_settings, scale="-10..10")
+    start_both(module_workers, module_settings, SETTINGS)
     folder = tmp_path_factory.mktemp("files")
 
     def run(*arguments, **options):
@@ -65,7 +78,7 @@ def test_recommend_passes_on_the_request_fields(cli):
 def test_the_table_gives_reasons_and_inert_titles(cli):
     table = cli("recommend", "--seed", "dune", "--explain").stdout
     assert r"[red]Hyperion\x1b[2J" in table
-    assert "seed dune" in table
+    assert "seed Dune" in table
 
 
 def test_erase_status_export_and_restore(cli):
@@ -90,3 +103,77 @@ def test_import_passes_on_the_file_options(cli, tmp_path):
     options = "--columns item,user,rating --encoding latin-1 --separator ! --skip-rating 0 --skip-bad-rows"
     counts = json.loads(cli("import", "ratings", file, *options.split(), "--dry-run", "--json").stdout)
     assert [counts[name] for name in ("rows", "unrated_rows", "bad_rows", "status")] == [1, 1, 1, None]
+
+
+@pytest.fixture(scope="module")
+def shop(cli, tmp_path_factory):
+    """Adds goods and shoppers, so its tests come last. Gives what the imports printed."""
+    folder = tmp_path_factory.mktemp("shop")
+    (folder / "goods.csv").write_text(GOODS)
+    (folder / "log.csv").write_text(LOG)
+    return (
+        cli("import", "items", folder / "goods.csv").stdout
+        + cli("import", "interactions", folder / "log.csv").stdout
+    )
+
+
+def test_imports_say_what_they_read_and_left_out(shop):
+    assert "Attributes: price (number), brand (text)" in shop
+    assert "Left out of any: line 2: an attribute cannot be named any" in shop
+    assert "Kinds: view (3), share (1), purchase (1)" in shop
+    assert "ratings, 5 interactions" in shop
+
+
+def test_a_scenario_loses_only_to_the_options_that_are_given(cli, shop):
+    assert sorted(listed(cli, "--scenario", "cheap")) == ["cup", "mug"]
+    assert len(listed(cli, "--scenario", "cheap", "-n", "10", "--filter", "{}")) == 7
+
+
+def test_rules_attributes_and_reasons_of_a_shop(cli, shop):
+    rules = ["--filter", '{"price": {"gt": 0}}', "--max-per", "brand=1", "--novelty", "0.5", "--explore", "0"]
+    boost = ["--boost", '{"filter": {"price": 4}, "by": 1000000}']
+    table = cli(
+        "recommend", "fay", "--repeats", "allow", *rules, *boost, "--field", "brand", "--explain"
+    ).stdout
+    rows = table.splitlines()[2:]
+    assert [row.split()[1] for row in rows] == ["mug", "pot"]
+    assert r"Bolt\x1b[2J" in rows[1]
+    assert "again" in rows[1]
+
+
+@pytest.mark.parametrize(
+    "arguments", ["--filter {a:1}", "--max-per brand", "--all-users", "ann --all-users --out a.csv"]
+)
+def test_misused_options_are_usage_errors(arguments):
+    assert run_cli("recommend", *arguments.split(), check=False).returncode == 2
+
+
+def test_the_commands_for_a_shops_events(cli, shop):
+    assert "[kinds]" in cli("interact", "guest", "mug", "refund", check=False).stderr
+    cli("interact", "guest", "mug", "share")
+    cli("merge", "hal", "guest")
+    cli("delete-item", "pot")
+    cli("describe-item", "jug", "--attribute", "price=3", "--attribute", "code=007", "--group", "")
+    fields = ["--field", "price", "--field", "code"]
+    reply = json.loads(cli("recommend", "hal", "--filter", '{"price": {"gt": 0}}', *fields, "--json").stdout)
+    assert [item["attributes"] for item in reply["items"]] == [{"price": 3, "code": "007"}]
+
+
+def test_every_users_list_is_written_as_the_workers_give_it(cli, shop, module_settings, tmp_path):
+    with BlockingClient(module_settings) as client:
+        client.merge("hal", "guest")
+        client.erase("gone")
+        client.describe_user("ivy", ["Fiction"])
+        client.feedback("jo", "cup", "seen")
+        client.rate("kit", "cup", None)
+        cli("status", "--wait")
+        cli("recommend", "--all-users", "--out", tmp_path / "all.jsonl", "--scenario", "cheap")
+        replies = list(map(json.loads, (tmp_path / "all.jsonl").read_text().splitlines()))
+        lists = {reply["user_id"]: [item["item_id"] for item in reply["items"]] for reply in replies}
+        assert lists.keys() - {"di"} == {"bob", "cy", "fay", "gus", "hal", "ivy", "jo"}
+        for user_id, item_ids in lists.items():
+            assert item_ids == [item.item_id for item in client.recommend(user_id, scenario="cheap").items]
+
+    before = (tmp_path / "all.jsonl").read_text()
+    failed = cli("recommend", "--all-users", "--out", tmp_path / "all.jsonl", "--scenario", "x", check=False)
+    assert (failed.returncode, [file.read_text() for file in tmp_path.iterdir()]) == (1, [before])

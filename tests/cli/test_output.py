@@ -1,6 +1,6 @@
 import json
 
-from stream_app.cli.output import note, print_json, print_table, say
+from stream_app.cli.output import counted, note, print_json, print_table, say
 
 HOSTILE = "[bold]Dune[/red] :smile: \x1b]0;owned\x07\x9b2J\r\n\u202e"
 SHOWN = r"[bold]Dune[/red] :smile: \x1b]0;owned\x07\x9b2J\r\n\u202e"
@@ -30,3 +30,11 @@ def test_json_is_exact_and_inert(capsys):
 def test_a_long_id_stays_whole_in_a_pipe(capsys):
     print_table(["item", "title"], [["x" * 256, "Dune"]])
     assert capsys.readouterr().out.splitlines()[-1].split() == ["x" * 256, "Dune"]
+
+
+def test_counts_read_as_words():
+    assert (
+        counted({"ratings": 0, "interactions": 1200, "erased_events": 1})
+        == "1,200 interactions, 1 erased event"
+    )
+    assert counted({"ratings": 0}) == "nothing"
