@@ -79,3 +79,11 @@ def test_a_token_provider_turns_on_oauthbearer_and_tls_and_reaches_a_child(confi
 def test_a_client_loads_neither_faust_nor_numba():
     code = "import sys; from stream_app import Client; print({'faust', 'numba', 'numpy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_tables_reach_a_worker_through_its_environment(monkeypatch):
+    scenarios = {"Cheap": {"n": 4, "explain": True, "filter": {"Price": {"lte": 2.5}, "code": "007"}}}
+    settings = Settings(kinds={"Share": 0.9}, scenarios=scenarios)
+    for name, value in environment_of(settings).items():
+        monkeypatch.setenv(name, value)
+    assert (Settings.load().kinds, Settings.load().scenarios) == ({"Share": 0.9}, scenarios)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from types import FunctionType
 
+import msgspec
 from pydantic import BaseModel, SecretStr
 
 from stream_app.local.process import Process
@@ -47,5 +48,7 @@ def _variables(group: BaseModel, prefix: str) -> Iterator[tuple[str, str]]:
             yield from _variables(value, f"{name}__")
         elif isinstance(value, FunctionType):
             yield name, f"{value.__module__}:{value.__qualname__}"
+        elif isinstance(value, dict) and value:
+            yield name, msgspec.json.encode(value).decode()
         elif field in group.model_fields_set and value is not None:
             yield name, value.get_secret_value() if isinstance(value, SecretStr) else str(value)

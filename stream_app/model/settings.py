@@ -1,5 +1,6 @@
 """The settings that shape what is learned. This module loads no numba."""
 
+import json
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
@@ -12,6 +13,11 @@ def _read_scale(value: Any) -> Any:
     if isinstance(value, tuple | list):
         return Scale(*value)
     return Scale.parse(value) if isinstance(value, str) else value
+
+
+def read_table(value: Any) -> Any:
+    """A variable of the environment holds a table as JSON."""
+    return json.loads(value) if isinstance(value, str) else value
 
 
 def _check_kinds(table: dict[str, float]) -> dict[str, float]:
@@ -72,7 +78,11 @@ class ModelSettings(Section):
     """A row reads only this many of the item's newest raters."""
     max_history: int = Field(default=1000, ge=1, le=10**6)
     """Rows and scores read this many of a user's newest items, and so many of each weak kind are kept."""
-    kinds: Annotated[dict[str, Annotated[float, Field(ge=0, le=1)]], AfterValidator(_check_kinds)] = {}
+    kinds: Annotated[
+        dict[str, Annotated[float, Field(ge=0, le=1)]],
+        BeforeValidator(read_table),
+        AfterValidator(_check_kinds),
+    ] = {}
     """More kinds of interaction, or other strengths for the built-in ones, from 0 to 1 in hundredths."""
     visitor_days: float = Field(default=90, ge=0, le=36_500)
     """A user with only interactions weaker than a purchase is forgotten after so long idle. 0 is never."""

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_v
 from stream_app.contract.messages import Query, build
 from stream_app.contract.query import query_of
 from stream_app.errors import InvalidMessage, StreamAppError
-from stream_app.model.settings import ModelSettings, Section
+from stream_app.model.settings import ModelSettings, Section, read_table
 
 
 class PopCsSettings(Section):
@@ -145,7 +145,9 @@ class RankingSettings(ModelSettings):
     """Recommend only items that have been described."""
     plugins: Annotated[tuple[str, ...], BeforeValidator(_read_modules)] = ()
     """Modules that add algorithms, signals, sources or last steps."""
-    scenarios: Annotated[dict[str, dict[str, Any]], AfterValidator(_check_scenarios)] = Field(default={})
+    scenarios: Annotated[
+        dict[str, dict[str, Any]], BeforeValidator(read_table), AfterValidator(_check_scenarios)
+    ] = Field(default={})
     """A table for each name that a request may give as its `scenario`, with defaults for its other fields."""
     popcs: PopCsSettings = PopCsSettings()
     baskets: BasketSettings = BasketSettings()

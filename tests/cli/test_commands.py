@@ -1,12 +1,12 @@
 """The commands, against real workers on a scale that has negative ratings."""
 
 import json
+import tomllib
 
 import pytest
 
 from stream_app import BlockingClient
 from tests.harness import run_cli
-from tests.web.configured import start_both
 
 RATINGS = "user,item,rating\n" + "".join(
     f"{user},{item},{rating}\n"
@@ -34,7 +34,7 @@ LOG = "visitor,product,event\nguest,cup,View\nfay,cup,share\nfay,pot,purchase\ng
 
 @pytest.fixture(scope="module")
 def cli(module_settings, module_workers, tmp_path_factory):
-    start_both(module_workers, module_settings, SETTINGS)
+    module_workers.start_both(module_settings, **tomllib.loads(SETTINGS))
     folder = tmp_path_factory.mktemp("files")
 
     def run(*arguments, **options):

@@ -4,6 +4,7 @@ import gzip
 import json
 import re
 import time
+import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,7 +12,6 @@ import pytest
 from confluent_kafka import Producer
 
 from tests.harness import eventually
-from tests.web.configured import start_both
 from tests.web.shop import Http, stock
 
 SETTINGS = """
@@ -23,7 +23,9 @@ scenarios.sale = { n = 1, filter = { price = { lte = 10 } }, fields = ["price"] 
 
 @pytest.fixture(scope="module")
 def both(module_workers, module_settings):
-    return [Http(worker.url) for worker in start_both(module_workers, module_settings, SETTINGS)]
+    return [
+        Http(worker.url) for worker in module_workers.start_both(module_settings, **tomllib.loads(SETTINGS))
+    ]
 
 
 @pytest.fixture(scope="module")
