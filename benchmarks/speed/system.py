@@ -41,7 +41,8 @@ def run_command(settings: Settings, *arguments: object) -> str:
 
 
 class System:
-    def __init__(self, kafka: KafkaServer, data: Data) -> None:
+    def __init__(self, kafka: KafkaServer, data: Data, *, is_empty: bool = False, **changed: Any) -> None:
+        self._is_empty = is_empty
         namespace = f"bench{secrets.token_hex(4)}"
         self.kafka, self.data, self.directory = kafka, data, kafka.directory / namespace
         self.redis = RedisServer(self.directory)
@@ -49,11 +50,11 @@ class System:
         self.topics = Topics(namespace)
         self.settings = Settings(
             kafka=kafka.address, redis=self.redis.url, namespace=namespace, scale=data.scale, http_port=0
-        )
+        ).changed(**changed)
         self.workers: dict[str, Worker] = {}
 
     def __enter__(self) -> Self:
-        """Start it, with the catalogue and no ratings."""
+        """Start it, with no ratings, and with the catalogue unless it `is_empty`."""
         with ExitStack() as started:
             started.callback(self._remove)
             self.redis.start()
@@ -61,7 +62,8 @@ class System:
                 worker.wait_until_ready()
             asker = Asker(self.kafka.address, self.topics.requests, self.topics.replies)
             self.asker = started.enter_context(closing(asker))
-            self.command("import", "items", self.data.items_file)
+            if not self._is_empty:
+                self.command("import", "items", self.data.items_file)
             self.asker.ask({})
             self._started = started.pop_all()
         return self
@@ -112,6 +114,11 @@ class System:
 
     def verify_holds(self, ratings: int) -> None:
         wait_for(lambda: self.status().ratings == ratings, f"the status to show {ratings:,} ratings", 30)
+
+    def redis_bytes(self) -> int:
+        """Without the buffer of its file."""
+        memory = self.store.info("memory")
+        return memory["used_memory"] - memory["mem_not_counted_for_evict"]
 
     def metered(self, name: str, count: int) -> AbstractContextManager[Cost]:
         processes = {"Kafka": self.kafka, "Redis": self.redis, **self.workers}

@@ -16,6 +16,8 @@ MAX_NESTING = 8
 MAX_VALUES = 10_000
 
 Sort = Literal["text", "number", "true or false"]
+# A value comes with its sort, since 1 equals True.
+Operand = tuple[Sort, Any]
 SORTS: dict[type, Sort] = {str: "text", int: "number", float: "number", bool: "true or false"}
 COMPARISONS = ("lt", "lte", "gt", "gte")
 OPERATORS = ("eq", "ne", "in", "not_in", *COMPARISONS, "exists")
@@ -24,11 +26,11 @@ _MOST_CACHED_BYTES = 2_000
 
 
 class Condition(NamedTuple):
-    """`test` is "in", "exists" or a comparison. Values come with their sorts, since 1 equals True."""
+    """`test` is "in", "exists" or a comparison."""
 
     name: str
     test: str
-    values: tuple[tuple[Sort, Any], ...]
+    values: tuple[Operand, ...]
     is_negated: bool = False
 
 
@@ -76,27 +78,13 @@ class _Reader:
                 tests = rule if isinstance(rule, dict) else {"in" if isinstance(rule, list) else "eq": rule}
                 if not tests:
                     raise InvalidMessage(f"the filter on {name!r:.100} is empty")
-                parts += [self._condition(name, operator, operand) for operator, operand in tests.items()]
+                for operator, operand in tests.items():
+                    self._count(1, len(operand) if isinstance(operand, list) else 1)
+                    try:
+                        parts.append(_condition(name, operator, operand))
+                    except InvalidMessage as error:
+                        raise InvalidMessage(f"in the filter on {name!r:.100}, {error}") from None
         return tuple(parts)
-
-    def _condition(self, name: str, operator: str, operand: Any) -> Condition:
-        where = f"in the filter on {name!r:.100}, {operator:.50}"
-        if operator not in OPERATORS:
-            raise InvalidMessage(f"{where} is not one of {', '.join(OPERATORS)}")
-        if isinstance(operand, list) != (operator in ("in", "not_in")):
-            raise InvalidMessage(f"{where} takes {'one value' if isinstance(operand, list) else 'a list'}")
-        operands = operand if isinstance(operand, list) else [operand]
-        self._count(1, len(operands))
-        if operator == "exists":
-            if not isinstance(operand, bool):
-                raise InvalidMessage(f"{where} takes true or false")
-            return Condition(name, operator, (), not operand)
-        values = tuple(_value(name, each, where) for each in operands)
-        if operator not in COMPARISONS:
-            return Condition(name, "in", values, operator in ("ne", "not_in"))
-        if values[0][0] != "number":
-            raise InvalidMessage(f"{where} takes a number, not {operand!r:.50}")
-        return Condition(name, operator, values)
 
     def _count(self, conditions: int, values: int) -> None:
         self.condition_count += conditions
@@ -107,12 +95,32 @@ class _Reader:
             raise InvalidMessage(f"the filter is past the limit of {MAX_VALUES:,} values")
 
 
-def _value(name: str, operand: Any, where: str) -> tuple[Sort, Any]:
+def _condition(name: str, operator: str, operand: Any) -> Condition:
+    if operator not in OPERATORS:
+        raise InvalidMessage(f"{operator:.50} is not one of {', '.join(OPERATORS)}")
+    if isinstance(operand, list) != (operator in ("in", "not_in")):
+        raise InvalidMessage(f"{operator} takes {'one value' if isinstance(operand, list) else 'a list'}")
+    if isinstance(operand, list):
+        distinct = dict.fromkeys(_value(name, operator, each) for each in operand)
+        return Condition(name, "in", tuple(distinct), operator == "not_in")
+    if operator == "exists":
+        if not isinstance(operand, bool):
+            raise InvalidMessage("exists takes true or false")
+        return Condition(name, operator, (), not operand)
+    value = _value(name, operator, operand)
+    if operator not in COMPARISONS:
+        return Condition(name, "in", (value,), operator == "ne")
+    if value[0] != "number":
+        raise InvalidMessage(f"{operator} takes a number, not {operand!r:.50}")
+    return Condition(name, operator, (value,))
+
+
+def _value(name: str, operator: str, operand: Any) -> Operand:
     sort = SORTS.get(type(operand))
     if not sort or (isinstance(operand, int) and abs(operand) >= 2**63):
-        raise InvalidMessage(f"{where} takes text, a number, or true or false, not {operand!r:.50}")
+        raise InvalidMessage(f"{operator} takes text, a number, or true or false, not {operand!r:.50}")
     if name == "published_at" and sort != "true or false":
-        return "number", microseconds(operand)
+        return "number", float(microseconds(operand))
     if name == "categories" and sort == "text":
-        return sort, category_paths([operand], "the filter")[0]
+        return sort, category_paths([operand], operator)[0]
     return sort, operand

@@ -1,6 +1,5 @@
 """Items' attributes and groups, with a column for each attribute that filters ask about."""
 
-import sys
 from collections import Counter
 from collections.abc import Mapping
 
@@ -10,91 +9,99 @@ from stream_app.contract.attributes import Value
 from stream_app.contract.filters import SORTS, Sort
 from stream_app.model.index import Index
 
-_MOST_COLUMNS = 100
+# From here on, two integers may be one and the same float.
+EXACT_BELOW = 2**53
+# A column is as long as the catalogue. For an attribute that fewer than one item in so many has, that is
+# more memory than its values take, so only some such columns are kept.
+_RARE, _MOST_RARE_COLUMNS = 16, 100
 
 
 class Column:
-    """One attribute of every item: its number or NaN, an index of other values, and whether it has one."""
+    """One attribute of every item: its number or NaN, an index of other values, and whether it has one.
+
+    A number that a float may not hold exactly is in the index too.
+    """
 
     def __init__(self, items: int) -> None:
-        self.numbers, self.exists = np.zeros(0), np.zeros(0, np.bool_)
-        self.index: Index[str | bool] = Index()
-        # Is replaced with every change.
-        self.version = object()
-        self.fit(items)
+        self.numbers, self.exists = np.full(items, np.nan), np.zeros(items, np.bool_)
+        self.index: Index[str | float] = Index()
 
     def fit(self, items: int) -> None:
         more = items - len(self.numbers)
         self.numbers = np.concatenate([self.numbers, np.full(more, np.nan)])
         self.exists = np.concatenate([self.exists, np.zeros(more, np.bool_)])
-        self.index.vectors.fit(items)
-        self.version = object()
+        if self.index.slots:
+            self.index.vectors.fit(items)
 
     def put(self, values: Mapping[int, Value | None]) -> None:
-        items, numbers, terms = list(values), [], {}
-        for item, value in values.items():
-            is_number = value is not None and sort_of(value) == "number"
-            numbers.append(value if is_number else np.nan)
-            terms[item] = {} if is_number else dict.fromkeys(elements_of(value), 1.0)
+        items = np.fromiter(values, np.int64, len(values))
+        numbers = [value if type(value) in (int, float) else np.nan for value in values.values()]
         self.numbers[items], self.exists[items] = numbers, [value is not None for value in values.values()]
-        self.index.put(terms)
-        self.version = object()
+        if self.index.slots or not (np.abs(self.numbers[items]) < EXACT_BELOW).all():
+            self.index.vectors.fit(len(self.numbers))
+            self.index.put({item: _terms_of(value) for item, value in values.items()})
 
 
 class Attributes:
-    """Everything is by the item's slot. `sorts` counts, for each name, the items with each sort of value."""
+    """`by_name` holds each attribute's values, by the item's slot, and `sorts` how many are of each sort.
+
+    One of the `versions` is replaced whenever its attribute changes.
+    """
 
     def __init__(self) -> None:
-        self.values: dict[int, dict[str, Value]] = {}
+        self.by_name: dict[str, dict[int, Value]] = {}
         self.sorts: dict[str, Counter[Sort]] = {}
+        self.versions: dict[str, object] = {}
         self.groups: dict[int, str] = {}
-        self.members: dict[str, set[int]] = {}
+        self.variants: Index[str] = Index()
         # The one that was used last comes last.
         self._columns: dict[str, Column] = {}
         self._items = 0
 
     def fit(self, items: int) -> None:
         self._items = items
+        self.versions = dict.fromkeys(self.versions, object())
+        if self.groups:
+            self.variants.vectors.fit(items)
         for column in self._columns.values():
             column.fit(items)
 
     def put(self, name: str, values: Mapping[int, Value | None]) -> None:
-        name = sys.intern(name)
-        sorts, changed = self.sorts.setdefault(name, Counter()), {}
+        held, sorts, changed = self.by_name.setdefault(name, {}), self.sorts.get(name, Counter()), {}
         for item, value in values.items():
-            own = self.values.setdefault(item, {})
-            if (old := own.pop(name, None)) is not None:
+            if (old := held.pop(item, None)) is not None:
                 sorts[sort_of(old)] -= 1
             if value is not None:
-                own[name] = value
+                held[item] = value
                 sorts[sort_of(value)] += 1
-            elif not own:
-                del self.values[item]
             if old != value or type(old) is not type(value):
                 changed[item] = value
-        self.sorts[name] = +sorts
-        if not self.sorts[name]:
-            del self.sorts[name]
-        if changed and name in self._columns:
-            self._columns[name].put(changed)
+        if not held:
+            for table in (self.by_name, self.sorts, self.versions, self._columns):
+                table.pop(name, None)
+        elif changed:
+            self.sorts[name], self.versions[name] = +sorts, object()
+            if name in self._columns:
+                self._columns[name].put(changed)
 
     def put_groups(self, groups: Mapping[int, str | None]) -> None:
-        for item, group in groups.items():
-            if (old := self.groups.pop(item, None)) is not None:
-                self.members[old].remove(item)
-                if not self.members[old]:
-                    del self.members[old]
-            if group is not None:
-                self.groups[item] = group
-                self.members.setdefault(group, set()).add(item)
+        if changed := {item: group for item, group in groups.items() if group != self.groups.get(item)}:
+            for item, group in changed.items():
+                if group is None:
+                    del self.groups[item]
+                else:
+                    self.groups[item] = group
+            self.variants.vectors.fit(self._items)
+            self.variants.put({item: _terms_of(group) for item, group in changed.items()})
 
     def column(self, name: str) -> Column:
         """Made at its first use, since most attributes are only ever shown."""
         if not (column := self._columns.pop(name, None)):
             column = Column(self._items)
-            column.put({item: own[name] for item, own in self.values.items() if name in own})
-            if len(self._columns) == _MOST_COLUMNS:
-                del self._columns[next(iter(self._columns))]
+            column.put(self.by_name[name])
+            rare = [each for each in self._columns if _RARE * len(self.by_name[each]) < self._items]
+            for each in rare[: 1 - _MOST_RARE_COLUMNS]:
+                del self._columns[each]
         self._columns[name] = column
         return column
 
@@ -103,5 +110,11 @@ def sort_of(value: Value) -> Sort:
     return SORTS.get(type(value), "text")
 
 
-def elements_of(value: Value | None) -> list:
-    return value if isinstance(value, list) else [] if value is None else [value]
+def is_indexed(value: str | float) -> bool:
+    return isinstance(value, str | bool) or abs(value) >= EXACT_BELOW
+
+
+def _terms_of(value: Value | None) -> dict:
+    if isinstance(value, list):
+        return dict.fromkeys(value, 1.0)
+    return {value: 1.0} if value is not None and is_indexed(value) else {}

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from stream_app.contract.changes import ATTRIBUTE
+from stream_app.contract.filters import Operand
 from stream_app.contract.messages import Path
 from stream_app.model.arrays import grown
-from stream_app.model.attributes import Attributes
+from stream_app.model.attributes import Attributes, sort_of
 from stream_app.model.index import Index
 from stream_app.model.lifetimes import Described
 
@@ -80,12 +81,13 @@ class Catalogue:
         if categories := _store(self.categories, paths):
             self.concepts.put({item: concept_vector(paths) for item, paths in categories.items()})
 
-    def values_of(self, item: int, name: str) -> Collection[Any]:
+    def values_of(self, item: int, name: str) -> Collection[Operand]:
         """The distinct values of an attribute or, for `categories`, every category that the item is under."""
         if name == "categories":
-            return concept_vector(self.categories[item])
-        value = own.get(name) if (own := self.attributes.values.get(item)) else None
-        return set(value) if isinstance(value, list) else () if value is None else (value,)
+            return [("text", node) for node in concept_vector(self.categories[item])]
+        if (value := self.attributes.by_name[name].get(item)) is None:
+            return ()
+        return {("text", each) for each in value} if isinstance(value, list) else [(sort_of(value), value)]
 
     def under(self, paths: Iterable[Path]) -> np.ndarray:
         """Whether each item is under one of these categories."""

@@ -12,6 +12,7 @@ from stream_app.ranking.eligibility import Eligibility
 from stream_app.ranking.ordering import Ranked, best, rounded
 from stream_app.ranking.pairs import Pairs
 from stream_app.ranking.profiles import Profiles, slots_of
+from stream_app.ranking.sieves import Sieves, sieves_of
 
 Result = TypeVar("Result")
 # Gives so many of each request's best items.
@@ -37,8 +38,12 @@ class Batch:
         return len(self.queries)
 
     @cached_property
+    def sieves(self) -> Sieves:
+        return sieves_of(self.context.filters, self.queries)
+
+    @cached_property
     def eligible(self) -> Eligibility:
-        return Eligibility(self.context, self.queries, self.profiles, self.limits)
+        return Eligibility(self.context, self.queries, self.profiles, self.sieves, self.limits)
 
     def pairs_of(self, item_ids: Sequence[Sequence[str] | None]) -> Pairs:
         """From some ids for each request. Those that are unknown, or come again, are left out."""
@@ -69,7 +74,11 @@ class Batch:
             both[key] = mask & both[key] if key in both else mask
         kept = requests.tolist()
         renumbered = {new: both[old] for new, old in enumerate(kept) if old in both}
-        return Batch(self.context, [self.queries[old] for old in kept], self.profiles.from_seeds, renumbered)
+        part = Batch(self.context, [self.queries[old] for old in kept], self.profiles.from_seeds, renumbered)
+        part.sieves = self.sieves.part(kept)
+        if len(kept) == len(self):
+            part.profiles = self.profiles
+        return part
 
     def fill(
         self,

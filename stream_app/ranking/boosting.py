@@ -3,6 +3,7 @@
 A score that is a logarithm of odds, as the blend's is, gains ln(factor). Any other is multiplied by it.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -14,33 +15,42 @@ from stream_app.ranking.batch import Batch, Rank
 from stream_app.ranking.ordering import Ranked, rounded
 
 _MOST_BANDS = 8
+# A smaller score, such as an old trend, would lose its place if it were rounded.
+_LEAST_ROUNDED = 1e-3
 
 
 class _Bands(NamedTuple):
-    """Each boost's mask and factor, and masks of the items whose factors are equal, or else close."""
+    """Each boost's mask and factor, and masks of the items whose factors are equal, or else close.
+
+    Where all items are in one band, it has no mask.
+    """
 
     boosts: list[tuple[np.ndarray, float]]
-    masks: list[np.ndarray]
+    masks: list[np.ndarray | None]
 
 
-def boosted(rank: Rank, is_log_odds: set[str | None], batch: Batch, counts: np.ndarray) -> Ranked:
-    """Each band of items is ranked by itself, so that a boost can lift an item from any depth.
-
-    `is_log_odds` has the values of `filled_by` for which scores are logarithms.
-    """
+def with_boosts(rank: Rank, is_log_odds: set[str | None], batch: Batch) -> Rank:
+    """For this batch and its parts. `is_log_odds` has each `filled_by` whose scores are logarithms."""
     if not any(query.boost for query in batch.queries):
-        return rank(batch, counts)
+        return rank
     keys = [msgspec.json.encode(query.boost) for query in batch.queries]
     by_key = dict(zip(keys, batch.queries, strict=True))
     distinct = {key: _bands(batch, query.boost or []) for key, query in by_key.items()}
-    bands = [distinct[key] for key in keys]
+    by_query = {id(query): distinct[key] for query, key in zip(batch.queries, keys, strict=True)}
+    return partial(_boosted, rank, is_log_odds, by_query)
 
-    ranked = Ranked.none(len(batch))
+
+def _boosted(
+    rank: Rank, is_log_odds: set[str | None], by_query: dict[int, _Bands], batch: Batch, counts: np.ndarray
+) -> Ranked:
+    """Each band of items is ranked by itself, so that a boost can lift an item from any depth."""
+    bands, ranked = [by_query[id(query)] for query in batch.queries], Ranked.none(len(batch))
     for number in range(max(len(each.masks) for each in bands)):
-        limits = {
+        masks = {
             request: each.masks[number] for request, each in enumerate(bands) if number < len(each.masks)
         }
-        requests = np.fromiter(limits, np.int64)
+        limits = {request: mask for request, mask in masks.items() if mask is not None}
+        requests = np.fromiter(masks, np.int64)
         ranked = ranked.followed_by(rank(batch.part(requests, limits), counts[requests]), requests)
 
     pairs, factors = ranked.pairs, np.ones(len(ranked.pairs))
@@ -50,9 +60,9 @@ def boosted(rank: Rank, is_log_odds: set[str | None], batch: Batch, counts: np.n
             factors[own] *= np.where(mask[pairs.items[own]], by, 1)
     is_log = np.array([name in is_log_odds for name in ranked.filled_by.tolist()], np.bool_)
     scaled = np.where(ranked.scores < 0, ranked.scores / factors, ranked.scores * factors)
-    ranked.scores = np.where(
-        factors == 1, ranked.scores, rounded(np.where(is_log, ranked.scores + np.log(factors), scaled))
-    )
+    scores = np.where(is_log, ranked.scores + np.log(factors), scaled)
+    stays = (factors == 1) | (~is_log & (np.abs(scores) < _LEAST_ROUNDED))
+    ranked.scores = np.where(stays, scores, rounded(scores))
     # With one band there is nothing to merge, and the algorithm's own order stands.
     is_merged = pairs.spread(np.array([len(each.masks) > 1 for each in bands]))
     order = np.lexsort(
@@ -76,4 +86,4 @@ def _bands(batch: Batch, boosts: list[Boost]) -> _Bands:
             closest = int(np.diff(np.log(factors)).argmin())
             split[factors[closest]] |= split.pop(factors[closest + 1])
         by_factor = split
-    return _Bands(masks, list(by_factor.values()))
+    return _Bands(masks, list(by_factor.values()) if len(by_factor) > 1 else [None])

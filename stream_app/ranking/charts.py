@@ -1,5 +1,7 @@
 """Items in an order that is the same for everyone."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from stream_app.model.arrays import grown
@@ -10,6 +12,8 @@ from stream_app.ranking.ordering import best, best_of_all, in_order
 from stream_app.ranking.pairs import Pairs
 
 _LEADERS = 400
+# Under a narrow filter, so many more leaders are put in order for each request that shares it.
+_SPARE = 20
 
 
 class Chart:
@@ -40,14 +44,23 @@ class Chart:
         pairs = batch.eligible.first_of(self._leaders, counts)
         if self._holds_all or not len(short := (pairs.lengths < counts).nonzero()[0]):
             return pairs
-        lists = np.split(pairs.items, pairs.starts[1:-1])
-        for mask, requests, most_blocked in batch.eligible.by_filter(short):
-            items, enough = mask.nonzero()[0], counts[requests].max(keepdims=True) + most_blocked
-            leaders = best(batch.state, Pairs.from_lists([items]), self.scores[items], enough)[0].items
+        lists = [pairs.items[start:end] for start, end in pairwise(pairs.starts.tolist())]
+        for mask, requests in batch.eligible.by_filter(short):
+            wanted = np.zeros_like(counts)
+            wanted[requests] = counts[requests]
+            depth = int(wanted.max()) + _SPARE * len(requests)
+            leaders = self._best(batch, mask, depth)
+            found = batch.eligible.first_of(leaders, wanted)
+            starts = found.starts.tolist()
             for request in requests.tolist():
-                lists[request] = leaders
-        pairs = Pairs.from_lists(lists)
-        return pairs.take(batch.eligible.places_in(pairs, counts))
+                lists[request] = found.items[starts[request] : starts[request + 1]]
+                if len(leaders) == depth and len(lists[request]) < counts[request]:
+                    lists[request] = self._best(batch, batch.eligible.mask(request), counts[request])
+        return Pairs.from_lists(lists)
+
+    def _best(self, batch: Batch, mask: np.ndarray, count: int) -> np.ndarray:
+        items = mask.nonzero()[0]
+        return best(batch.state, Pairs.from_lists([items]), self.scores[items], np.array([count]))[0].items
 
 
 class Popularity(Chart, ItemCache):

@@ -1,11 +1,11 @@
 """Which items each request may be shown."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from math import inf
 from typing import Any
 
 import numpy as np
 
-from stream_app.contract.filters import Filter, read_filter
 from stream_app.contract.messages import Query
 from stream_app.model.arrays import grown
 from stream_app.model.compiling import compiled
@@ -14,6 +14,7 @@ from stream_app.model.state import State
 from stream_app.ranking.context import Context, ItemCache
 from stream_app.ranking.pairs import Pairs, joined
 from stream_app.ranking.profiles import Profiles, slots_of
+from stream_app.ranking.sieves import Sieves
 
 _FLAG = np.dtype(np.bool_)
 
@@ -39,33 +40,34 @@ class Eligibility:
     """
 
     def __init__(
-        self, context: Context, queries: Sequence[Query], profiles: Profiles, limits: Mapping[int, np.ndarray]
+        self,
+        context: Context,
+        queries: Sequence[Query],
+        profiles: Profiles,
+        sieves: Sieves,
+        limits: Mapping[int, np.ndarray],
     ) -> None:
         self._context, self._profiles, self._blocked = context, profiles, profiles.own_items
         if excluded := _excluded(context.state, queries):
             self._blocked, _ = joined([self._blocked, excluded])
         masks, numbers = [context.current(Available).mask], dict[object, int]()
-        self._mask_of = np.zeros(len(queries), np.int64)
-        for request, query in enumerate(queries):
+        mask_of = [0] * len(queries)
+        for request, (query, sieve) in enumerate(zip(queries, sieves.masks, strict=True)):
             is_its_own, limit = query.candidates is not None or query.repeats == "only", limits.get(request)
-            if is_its_own or limit is not None or query.categories or query.filter:
-                conditions = read_filter(query.filter) if query.filter else ()
-                key = request if is_its_own else (tuple(query.categories or ()), conditions, id(limit))
+            if is_its_own or limit is not None or query.categories or sieve is not None:
+                key = request if is_its_own else (tuple(query.categories or ()), id(sieve), id(limit))
                 if key not in numbers:
                     numbers[key] = len(masks)
-                    masks.append(
-                        self._filter(
-                            request, query, conditions, masks[0] if limit is None else masks[0] & limit
-                        )
-                    )
-                self._mask_of[request] = numbers[key]
-        self._masks = np.stack(masks) if numbers else masks[0][np.newaxis]
-        self.has_filters = bool(excluded or numbers)
+                    masks.append(self._filter(request, query, masks[0], sieve, limit))
+                mask_of[request] = numbers[key]
+        self._masks = np.array(masks) if numbers else masks[0][np.newaxis]
+        self._mask_of, self._sieves = np.array(mask_of), sieves
+        self.has_filters = bool(excluded or numbers or len(sieves.numbers))
 
-    def _filter(self, request: int, query: Any, conditions: Filter, mask: np.ndarray) -> np.ndarray:
+    def _filter(self, request: int, query: Any, mask: np.ndarray, *limits: np.ndarray | None) -> np.ndarray:
         state = self._context.state
-        if conditions:
-            mask = mask & self._context.filters.mask(conditions)
+        for limit in limits:
+            mask = mask if limit is None else mask & limit
         if query.categories:
             mask = mask & state.catalogue.under(query.categories)
         if query.candidates is not None:
@@ -74,16 +76,20 @@ class Eligibility:
             mask = _only(mask, self._profiles.engaged.pairs.of(np.array([request]))[0].items)
         return mask
 
-    def by_filter(self, requests: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, int]]:
-        """Each distinct mask of these requests, those who have it, and the most that one of them blocks."""
+    def by_filter(self, requests: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Masks that hold all of these requests' eligible items, each with the requests that share it."""
         numbers = self._mask_of[requests]
         for number in set(numbers.tolist()):
-            sharing = requests[numbers == number]
-            yield self._masks[number], sharing, int(self._blocked.lengths[sharing].max())
+            yield self._masks[number], requests[numbers == number]
 
     def mask(self, request: int) -> np.ndarray:
         """Whether each item is eligible for one request."""
         mask, blocked = self._masks[self._mask_of[request]].copy(), self._blocked
+        low, high = self._sieves.bounds[request].tolist()
+        if low > -inf:
+            mask &= self._sieves.numbers >= low
+        if high < inf:
+            mask &= self._sieves.numbers <= high
         mask[blocked.items[blocked.starts[request] : blocked.starts[request + 1]]] = False
         return mask
 
@@ -105,20 +111,20 @@ class Eligibility:
         self, starts: np.ndarray, ends: np.ndarray, items: np.ndarray, counts: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         flags = self._context.state.scratch.zeros(self._context.slot_count, _FLAG)
-        filters = self._masks, self._mask_of, self._blocked.starts, self._blocked.items, flags
-        return _first_eligible(*filters, starts, ends, items, counts)
+        filters = self._masks, self._mask_of, self._sieves.numbers, self._sieves.bounds
+        blocked = self._blocked.starts, self._blocked.items, flags
+        return _first_eligible(*filters, *blocked, starts, ends, items, counts)
 
 
 def _excluded(state: State, queries: Sequence[Any]) -> Pairs | None:
     """`exclude`, and the other items of the seeds' groups."""
-    groups, members = state.catalogue.attributes.groups, state.catalogue.attributes.members
+    groups, variants = state.catalogue.attributes.groups, state.catalogue.attributes.variants
     if not any(query.exclude or (groups and query.seed_items) for query in queries):
         return None
     lists = []
     for query in queries:
         seed_groups = {groups[seed] for seed in slots_of(state, query.seed_items).tolist() if seed in groups}
-        variants = np.array([item for group in seed_groups for item in members[group]], np.int64)
-        lists.append(np.concatenate([slots_of(state, query.exclude), variants]))
+        lists.append(np.concatenate([slots_of(state, query.exclude), *map(variants.items_with, seed_groups)]))
     return Pairs.from_lists(lists)
 
 
@@ -132,6 +138,8 @@ def _only(mask: np.ndarray, items: np.ndarray) -> np.ndarray:
 def _first_eligible(
     masks: np.ndarray,
     mask_of: np.ndarray,
+    numbers: np.ndarray,
+    bounds: np.ndarray,
     blocked_starts: np.ndarray,
     blocked: np.ndarray,
     is_blocked: np.ndarray,
@@ -146,14 +154,20 @@ def _first_eligible(
         most += counts[request]
     new_starts, places, count = np.empty(len(counts) + 1, np.int64), np.empty(most, np.int64), 0
     for request in range(len(counts)):
-        mask = masks[mask_of[request]]
+        new_starts[request], place, enough = count, starts[request], count + counts[request]
+        if count == enough:
+            continue
+        mask, low, high = masks[mask_of[request]], bounds[request, 0], bounds[request, 1]
+        is_bounded = not np.isnan(low)
         its_blocked = blocked[blocked_starts[request] : blocked_starts[request + 1]]
         for item in its_blocked:
             is_blocked[item] = True
-        new_starts[request], place, enough = count, starts[request], count + counts[request]
         while place < ends[request] and count < enough:
-            places[count] = place
-            count += mask[items[place]] & ~is_blocked[items[place]]
+            item, places[count] = items[place], place
+            passes = mask[item] & ~is_blocked[item]
+            if is_bounded:
+                passes &= (low <= numbers[item]) & (numbers[item] <= high)
+            count += passes
             place += 1
         for item in its_blocked:
             is_blocked[item] = False

@@ -9,6 +9,7 @@ import numpy as np
 from stream_app.contract.filters import AnyOf, Condition, Filter, Sort, read_filter
 from stream_app.contract.messages import Query
 from stream_app.errors import InvalidMessage
+from stream_app.model.attributes import is_indexed
 from stream_app.model.lifetimes import NEVER
 from stream_app.model.state import State
 
@@ -37,6 +38,13 @@ class Filters:
         masks = map(self._mask_of_part, parts)
         return reduce(operator.and_, masks) if parts else np.ones(len(self._state.items.hashes), np.bool_)
 
+    def numbers(self, name: str) -> np.ndarray:
+        """Each item's value, or NaN where that is no number."""
+        if name != "published_at":
+            return self._state.catalogue.attributes.column(name).numbers
+        times = self._state.lifetimes.times[name]
+        return np.where(times > -NEVER, times, np.nan)
+
     def _check(self, parts: Filter) -> None:
         for part in parts:
             if isinstance(part, AnyOf):
@@ -61,11 +69,8 @@ class Filters:
     def _mask_of_part(self, part: Condition | AnyOf) -> np.ndarray:
         if isinstance(part, AnyOf):
             return reduce(operator.or_, map(self.mask, part.filters), ~self.mask(()))
-        state = self._state
-        is_attribute = part.name not in ("categories", "published_at")
-        version = (
-            state.catalogue.attributes.column(part.name).version if is_attribute else state.catalogue.version
-        )
+        catalogue = self._state.catalogue
+        version = catalogue.attributes.versions.get(part.name, catalogue.version)
         kept = self._kept.pop(part, None)
         if not kept or kept[0] is not version:
             mask = self._matches(part)
@@ -82,16 +87,17 @@ class Filters:
         if name == "categories":
             has_any = catalogue.concepts.vectors.heads["length"] > 0
             return has_any if test == "exists" else catalogue.under(path for _, path in values)
+        if test in _COMPARE:
+            return _COMPARE[test](self.numbers(name), values[0][1])
         if name == "published_at":
-            numbers = np.where(exists := (times := self._state.lifetimes.times[name]) > -NEVER, times, np.nan)
-        else:
-            column = catalogue.attributes.column(name)
-            numbers, exists = column.numbers, column.exists
-        if test != "in":
-            return exists.copy() if test == "exists" else _COMPARE[test](numbers, values[0][1])
-        wanted = [value for sort, value in values if sort == "number"]
-        mask = np.isin(numbers, wanted) if wanted else np.zeros(len(numbers), np.bool_)
-        for sort, value in values:
-            if sort != "number":
+            times = self.numbers(name)
+            return ~np.isnan(times) if test == "exists" else np.isin(times, [time for _, time in values])
+        column = catalogue.attributes.column(name)
+        if test == "exists":
+            return column.exists.copy()
+        numbers = [value for _, value in values if not is_indexed(value)]
+        mask = np.isin(column.numbers, numbers) if numbers else np.zeros(len(column.numbers), np.bool_)
+        for _, value in values:
+            if is_indexed(value):
                 mask[column.index.items_with(value)] = True
         return mask

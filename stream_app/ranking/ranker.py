@@ -17,7 +17,7 @@ from stream_app.model.model import Model
 from stream_app.plugins import Algorithm, Registry
 from stream_app.ranking import exploring, signals
 from stream_app.ranking.batch import Batch
-from stream_app.ranking.boosting import boosted
+from stream_app.ranking.boosting import with_boosts
 from stream_app.ranking.context import Context
 from stream_app.ranking.ordering import Ranked
 from stream_app.ranking.rules import by_rules, has_rules
@@ -108,7 +108,7 @@ class Ranker:
         rank = partial(_interests_first, algorithm)
         if has_rules(batch.state, queries[0]):
             in_logs = {name for name, each in [*self.algorithms.items(), (None, algorithm)] if each.log_odds}
-            ranked = by_rules(batch, partial(boosted, rank, in_logs), ends)
+            ranked = by_rules(batch, with_boosts(rank, in_logs, batch), ends)
         else:
             ranked = rank(batch, ends)
         page = _page(ranked, np.array([query.offset for query in queries]), ends)
@@ -168,13 +168,12 @@ def _interests_first(algorithm: Algorithm, batch: Batch, counts: np.ndarray) -> 
 
 
 def _add_attributes(batch: Batch, page: Ranked, items: list[Recommendation]) -> None:
-    held = batch.state.catalogue.attributes.values
+    held = batch.state.catalogue.attributes.by_name
     for entry, request, item in zip(
         items, page.pairs.requests.tolist(), page.pairs.items.tolist(), strict=True
     ):
         if names := batch.queries[request].fields:
-            own = held.get(item, {})
-            entry.attributes = {name: copy(own[name]) for name in names if name in own}
+            entry.attributes = {name: copy(held[name][item]) for name in names if item in held.get(name, ())}
 
 
 def _page(ranked: Ranked, starts: np.ndarray, ends: np.ndarray) -> Ranked:

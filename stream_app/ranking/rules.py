@@ -1,29 +1,39 @@
 """The rules over a whole list: one item of a group, `max_per`, and the places that go to `explore`.
 
 A list is laid out from its first place on, whatever page is asked for, so pages are disjoint and complete.
-The algorithm's ranking is read in rounds of fixed depths. The first ones read its head. Later ones rank only
-what the rules still let in, so that a list ends as soon as nothing does.
+The algorithm's ranking is read in rounds, whose depths do not depend on the page. The first ones read its
+head. Later ones rank only what the rules still let in, so that a list ends as soon as nothing does.
 """
 
-from collections.abc import Iterable, Iterator
-from itertools import chain, pairwise, repeat
-from math import floor, nan
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.contract.filters import SORTS, Condition
-from stream_app.contract.messages import Query
-from stream_app.model.arrays import starts_of
+from stream_app.contract.messages import MAX_DEPTH, Query
 from stream_app.model.state import State
 from stream_app.ranking import exploring
 from stream_app.ranking.batch import Batch, Rank
 from stream_app.ranking.ordering import Ranked
-from stream_app.ranking.pairs import Pairs
+from stream_app.ranking.quotas import lay_out, still_open
 
-_HEAD_DEPTHS, _NARROWED_DEPTHS = (20, 100), (100, 1000)
-# An item, its score, the algorithm that filled it in, and its predicted rating.
-Place = tuple[int, float, str | None, float]
+_FIRST_DEPTH, _SECOND_DEPTH = 20, 100
+# Ever deeper, since each round may be spent on the variants of a few products.
+_NARROWED_DEPTHS = (_FIRST_DEPTH, _SECOND_DEPTH, *(MAX_DEPTH * 4**power for power in range(4)))
+
+
+class _Round(NamedTuple):
+    """How many items to rank, and how many narrowed rounds there have been, this one included."""
+
+    depth: int = _FIRST_DEPTH
+    narrowed: int = 0
+
+    def following(self, listed: int) -> "_Round":
+        if not self.narrowed and self.depth == _FIRST_DEPTH:
+            return _Round(_SECOND_DEPTH)
+        # Rules that turn few items away leave a deep list in the order that it has without them.
+        if not self.narrowed and self.depth == _SECOND_DEPTH <= 2 * listed:
+            return _Round(MAX_DEPTH)
+        return _Round(_NARROWED_DEPTHS[min(self.narrowed, len(_NARROWED_DEPTHS) - 1)], self.narrowed + 1)
 
 
 def has_rules(state: State, query: Query) -> bool:
@@ -31,86 +41,36 @@ def has_rules(state: State, query: Query) -> bool:
 
 
 def by_rules(batch: Batch, rank: Rank, counts: np.ndarray) -> Ranked:
-    layouts = [_Layout(batch, request, count) for request, count in enumerate(counts.tolist())]
-    short = list(range(len(batch)))
-    for number, depth in enumerate(chain(_HEAD_DEPTHS, _NARROWED_DEPTHS, repeat(_NARROWED_DEPTHS[-1]))):
-        is_narrowed = number >= len(_HEAD_DEPTHS)
-        limits = {request: layouts[request].still_open() for request in short} if is_narrowed else None
-        ranked = rank(batch.part(np.array(short), limits), np.full(len(short), depth))
-        columns = ranked.pairs.items, ranked.scores, ranked.filled_by, ranked.predicted
-        offered = list(zip(*(column.tolist() for column in columns), strict=True))
-        spans = zip(short, pairwise(ranked.pairs.starts.tolist()), strict=True)
-        short = [
-            each
-            for each, (start, end) in spans
-            if not layouts[each].fill(offered[start:end]) and end - start >= depth
-        ]
-        if not short:
-            break
-    places = [place for layout in layouts for place in layout.places]
-    items, scores, filled_by, predicted = zip(*places, strict=True) if places else [()] * 4
-    starts = starts_of(np.array([len(layout.places) for layout in layouts]))
-    laid_out = Ranked.of(Pairs(starts, np.array(items, np.int64)), np.array(scores))
-    laid_out.filled_by[:], laid_out.predicted[:] = filled_by, predicted
-    return laid_out
-
-
-class _Layout:
-    """One request's list so far."""
-
-    def __init__(self, batch: Batch, request: int, count: int) -> None:
-        query = batch.queries[request]
-        self._context, self._catalogue, self._count = batch.context, batch.state.catalogue, count
-        self._max_per, self._share = query.max_per or {}, query.explore
-        self._explored: Iterator[Place] = (
-            (item, score, exploring.SOURCE, nan) for item, score in exploring.picks(batch, request)
-        )
-        self.places: list[Place] = []
-        self._considered: set[int] = set()
-        self._groups: set[str | None] = set()
-        # How many more items may have each value of an attribute.
-        self._room: dict[tuple[str, Any], int] = {}
-
-    def fill(self, offered: Iterable[Place]) -> bool:
-        """Go on with the list, and say whether it is long enough."""
-        places, share, ranking = self.places, self._share, iter(offered)
-        while (taken := len(places)) < self._count:
-            explores = share and floor((taken + 1) * share + 0.5) > floor(taken * share + 0.5)
-            if not ((explores and self._place_first(self._explored)) or self._place_first(ranking)):
-                return False
-        return True
-
-    def still_open(self) -> np.ndarray:
-        """Whether the rules could still let each item in."""
-        full: dict[str, list[Any]] = {}
-        for (name, value), room in self._room.items():
-            if not room:
-                full.setdefault(name, []).append((SORTS.get(type(value), "text"), value))
-        conditions = tuple(
-            Condition(name, "in", tuple(values), is_negated=True) for name, values in full.items()
-        )
-        mask, members = self._context.filters.mask(conditions).copy(), self._catalogue.attributes.members
-        mask[[*self._considered, *(item for group in self._groups if group for item in members[group])]] = (
-            False
-        )
-        return mask
-
-    def _place_first(self, offered: Iterator[Place]) -> bool:
-        """Take the first that the rules let in. Those before it will never be let in."""
-        considered, room, groups = self._considered, self._room, self._catalogue.attributes.groups
-        for place in offered:
-            if (item := place[0]) in considered:
+    draws = exploring.Draws(batch, counts) if any(query.explore for query in batch.queries) else None
+    rounds = dict.fromkeys(range(len(batch)), _Round())
+    offered = ranked = rank(batch, np.full(len(batch), _FIRST_DEPTH))
+    while True:
+        lists = _laid_out(batch, offered, draws, counts)
+        starts, wanted = lists.pairs.starts.tolist(), counts.tolist()
+        last_rounds, rounds, limits = rounds, {}, {}
+        for (request, last), found in zip(last_rounds.items(), ranked.pairs.lengths.tolist(), strict=True):
+            start, end = starts[request], starts[request + 1]
+            if end - start == wanted[request] or found < last.depth:
                 continue
-            considered.add(item)
-            if (group := groups.get(item)) and group in self._groups:
-                continue
-            keys = [
-                (name, value) for name in self._max_per for value in self._catalogue.values_of(item, name)
-            ]
-            if 0 not in map(room.get, keys):
-                for key in keys:
-                    room[key] = room.get(key, self._max_per[key[0]]) - 1
-                self._groups.add(group)
-                self.places.append(place)
-                return True
-        return False
+            if (mask := still_open(batch, request, lists.pairs.items[start:end])).any():
+                rounds[request] = last.following(end - start)
+                if rounds[request].narrowed:
+                    limits[request] = mask
+        if not rounds:
+            return lists
+        short = np.array(list(rounds))
+        ranked = rank(batch.part(short, limits), np.array([each.depth for each in rounds.values()]))
+        # What was drawn is drawn again, and comes to the same place.
+        offered = lists.take((lists.filled_by != exploring.SOURCE).nonzero()[0]).followed_by(ranked, short)
+
+
+def _laid_out(batch: Batch, offered: Ranked, draws: exploring.Draws | None, counts: np.ndarray) -> Ranked:
+    if not draws:
+        no_draws = np.zeros(len(batch), np.bool_)
+        return offered.take(lay_out(batch, offered.pairs, offered.pairs.lengths, no_draws, counts)[0])
+    while True:
+        both = offered.followed_by(draws.drawn, np.arange(len(batch)))
+        places, needs_draws = lay_out(batch, both.pairs, offered.pairs.lengths, draws.may_go_on, counts)
+        if not needs_draws.any():
+            return both.take(places)
+        draws.draw_all(needs_draws)

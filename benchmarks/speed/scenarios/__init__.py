@@ -4,7 +4,19 @@ from collections.abc import Callable
 
 from benchmarks.speed.bench import Bench
 from benchmarks.speed.figures import Findings
-from benchmarks.speed.scenarios import in_process, latency, learning, paths, replies, row_lag, scaling, size
+from benchmarks.speed.scenarios import (
+    in_process,
+    interactions,
+    latency,
+    learning,
+    news,
+    paths,
+    replies,
+    row_lag,
+    rules,
+    scaling,
+    size,
+)
 
 Scenario = Callable[[Bench], Findings]
 
@@ -32,6 +44,12 @@ FULL: dict[str, Scenario] = SHORT | {
     "paths.events": paths.events,
     "paths.backup": paths.backup,
     "paths.evaluate": paths.evaluation,
+    "interactions.ingest": interactions.ingest,
+    "interactions.memory": interactions.memory,
+    "rules.filters": rules.filters,
+    "rules.others": rules.others,
+    "news.first-hour": news.first_hour,
+    "news.size": news.size,
     "large": size.large,
 }
 

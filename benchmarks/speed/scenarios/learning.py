@@ -10,7 +10,7 @@ from benchmarks.speed.data import Data, public
 from benchmarks.speed.figures import Cost, Figure, Findings, Skipped, Spread
 from benchmarks.speed.system import System
 
-_FAUST_LAP = 40_000
+FAUST_LAP = 40_000
 
 
 def ingest(bench: Bench) -> Findings:
@@ -77,5 +77,5 @@ def _filled_topic(bench: Bench) -> str:
 
 @cache
 def _faust_counts(bench: Bench) -> Spread:
-    lap = min(_FAUST_LAP, len(bench.data) // (bench.repeats + 1))
+    lap = min(FAUST_LAP, len(bench.data) // (bench.repeats + 1))
     return counting_rate(bench.kafka, "Faust", _filled_topic(bench), lap, bench.repeats)

@@ -10,7 +10,7 @@ from benchmarks.speed.system import System
 from stream_app.store.layout import Keys
 
 _BYTES_A_RATING = 40
-_FEWEST_RATINGS = 400_000
+FEWEST_EVENTS = 400_000
 _READY_SECONDS = 20
 
 
@@ -18,14 +18,14 @@ def memory(bench: Bench) -> Findings:
     """The growth from the first quarter of the ratings, in time order, to all of them."""
     records, held = bench.data.records, []
     start = len(records) // 4
-    if len(records) < _FEWEST_RATINGS:
-        yield Skipped("memory", f"below {_FEWEST_RATINGS:,} ratings, a worker's growth is lost in noise")
+    if len(records) < FEWEST_EVENTS:
+        yield Skipped("memory", f"below {FEWEST_EVENTS:,} ratings, a worker's growth is lost in noise")
         return
     with System(bench.kafka, bench.data) as system:
         for part, total in ((records[:start], start), (records[start:], len(records))):
             system.ingest("", system.topics.ratings, part)
             system.verify_holds(total)
-            held.append(_bytes_without_rows_and_log(system))
+            held.append(bytes_without_rows_and_log(system))
     for name in held[0]:
         growth = (held[1][name] - held[0][name]) / (len(records) - start)
         verify(growth > 0, f"{name} shrank: was a worker compiling its loops at the first reading?")
@@ -67,7 +67,7 @@ def large(bench: Bench) -> Findings:
         yield Figure(f"{algorithm} in process, {data.name}", "lists/s", rate, small, usual, at_least=0.5)
 
 
-def _bytes_without_rows_and_log(system: System) -> dict[str, int]:
+def bytes_without_rows_and_log(system: System) -> dict[str, int]:
     """Rows and the log are deleted, and each worker is then started anew and measured as it says `ready`."""
     for worker in system.workers.values():
         worker.stop()
@@ -75,8 +75,7 @@ def _bytes_without_rows_and_log(system: System) -> dict[str, int]:
     if rows := list(system.store.scan_iter(f"{keys.prefix}row*", count=10_000)):
         system.store.delete(*rows)
     system.store.xtrim(keys.log, maxlen=0, approximate=False)
-    in_redis = system.store.info("memory")
-    sizes = {"Redis": in_redis["used_memory"] - in_redis["mem_not_counted_for_evict"]}
+    sizes = {"Redis": system.redis_bytes()}
     for role in ("serve", "learn"):
         sizes[f"a {role} worker"] = resident_bytes(system.workers[role].start())
     return sizes

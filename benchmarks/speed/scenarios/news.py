@@ -1,0 +1,103 @@
+"""A news site whose articles are replaced daily: what `explore` shows, and what a month leaves behind."""
+
+import time
+from collections.abc import Iterable
+
+from msgspec.json import decode, encode
+
+from benchmarks.speed.bench import Bench
+from benchmarks.speed.figures import Figure, Findings, Spread, verify
+from benchmarks.speed.load import PATIENCE, Sender
+from benchmarks.speed.news_site import DAY, NewsSite, run_on_true_hours
+from benchmarks.speed.processes import resident_bytes
+from benchmarks.speed.system import System
+from stream_app.contract.messages import InteractionEvent, ItemEvent
+from stream_app.settings import Settings
+
+# By whether articles come at once, and whether impressions are sent. The last is meant to be enough.
+_LISTS_AN_HOUR = {
+    (False, True): (125, 250, 500),
+    (False, False): (500, 1_000, 2_000),
+    (True, True): (4_000, 6_000, 12_000),
+    (True, False): (8_000, 16_000, 32_000),
+}
+_EARLY_DAY, _LAST_DAY = 5, 30
+_STEPS_A_DAY, _LISTS_A_STEP = 8, 125
+_VISITOR_DAYS = 3
+
+
+def first_hour(bench: Bench) -> Findings:
+    """In process, since the weights count true hours."""
+    days = _LAST_DAY if bench.full else 2
+    for (at_once, impressions), rates in _LISTS_AN_HOUR.items():
+        for rate in rates:
+            site = NewsSite(at_once=at_once, impressions=impressions)
+            articles, missed = run_on_true_hours(site, 24 * (days if rate == rates[-1] else 2), rate)
+            verify(not site.shown_too_late, "an expired article was shown")
+            name = f"not shown in the first hour, of {articles:,}: {site}, {rate:,} lists an hour"
+            yield Figure(name, "articles", Spread.once(missed), at_most=0 if rate == rates[-1] else None)
+
+
+def size(bench: Bench) -> Findings:
+    """Real workers, with a day of a few seconds."""
+    day = bench.duration(4, 10)
+    for deletes, at_once, impressions in ((False, False, True), (True, True, False)):
+        yield from _month(bench, NewsSite(2_000, at_once, deletes, impressions, day), _VISITOR_DAYS)
+    if bench.full:
+        for deletes, at_once, impressions in ((False, True, False), (True, False, True)):
+            yield from _month(bench, NewsSite(2_000, at_once, deletes, impressions, day), _VISITOR_DAYS)
+        yield from _month(bench, NewsSite(day=day), Settings().visitor_days)
+
+
+def _month(bench: Bench, site: NewsSite, visitor_days: float) -> Findings:
+    scale, sizes = site.day / DAY, {}
+    # In proportion the log would last a few milliseconds, and no worker could follow it.
+    times = {"expired_days": Settings().expired_days * scale, "log_retention": site.day}
+    with System(bench.kafka, bench.data, is_empty=True, visitor_days=visitor_days * scale, **times) as system:
+        traffic, started = _Traffic(system, site), time.monotonic()
+        for step in range(_LAST_DAY * _STEPS_A_DAY):
+            traffic.step(step / _STEPS_A_DAY)
+            days = (step + 1) / _STEPS_A_DAY
+            time.sleep(max(0, started + days * site.day - time.monotonic()))
+            if days in (_EARLY_DAY, _LAST_DAY):
+                workers = {
+                    f"the {role} worker": resident_bytes(each) for role, each in system.workers.items()
+                }
+                sizes[days] = {"Redis": system.redis_bytes(), **workers}
+        days_taken = (time.monotonic() - started) / site.day
+        verify(not system.status().dead_letters, "events became dead letters")
+    name = f"{'deleted' if site.deletes else 'expiring'}, {site}, visitor_days {visitor_days:g}"
+    yield Figure(f"shown after their end: {name}", "articles", Spread.once(site.shown_too_late), at_most=0)
+    # A month that runs late holds fewer days of events than it should. Then give a day more `--seconds`.
+    yield Figure(f"the month's length: {name}", "days", Spread.once(days_taken), at_most=_LAST_DAY + 1)
+    for part in sizes[_LAST_DAY]:
+        last, early = (Spread.once(sizes[day][part] / 1e6) for day in (_LAST_DAY, _EARLY_DAY))
+        bound = 1.5 if visitor_days < _EARLY_DAY else None
+        yield Figure(
+            f"{part} on day {_LAST_DAY}: {name}", "MB", last, f"day {_EARLY_DAY}", early, at_most=bound
+        )
+
+
+class _Traffic:
+    def __init__(self, system: System, site: NewsSite) -> None:
+        self._asker, self._site = system.asker, site
+        self._items = Sender(system.kafka.address, system.topics.items, bulk=True)
+        self._interactions = Sender(system.kafka.address, system.topics.interactions, bulk=True)
+
+    def step(self, days: float) -> None:
+        site, asker = self._site, self._asker
+        edits: Iterable[ItemEvent] = site.edit(days, time.time())
+        self._items.publish([(str(event.item_id).encode(), encode(event)) for event in edits])
+        # Only a fresh reply promises to know of a deletion.
+        deadline = time.monotonic() + PATIENCE
+        while not asker.ask({}).fresh:
+            verify(time.monotonic() < deadline, "no reply was fresh")
+        asked_at, events = time.time(), list[InteractionEvent]()
+        readers = {asker.send(request): request["user_id"] for request in site.requests(_LISTS_A_STEP)}
+        while readers:
+            reply = asker.receive(PATIENCE)
+            verify(reply, "a request got no reply")
+            assert reply
+            articles = [decode(item)["item_id"] for item in reply.items]
+            events += site.show(readers.pop(reply.request_id), articles, asked_at)
+        self._interactions.publish([(str(event.user_id).encode(), encode(event)) for event in events])
