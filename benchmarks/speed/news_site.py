@@ -1,15 +1,16 @@
 """A simulated news site, whose articles last a day. Its readers send views, and perhaps impressions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from random import Random
 from typing import Any, NamedTuple
 
 from stream_app import Recommender
-from stream_app.contract.messages import InteractionEvent, ItemEvent, Query
+from stream_app.contract.dating import SECOND
+from stream_app.contract.messages import Event, InteractionEvent, ItemEvent, Query
 
 HOUR, DAY = 3600, 86_400
-EXPLORE = 0.1
+START, EXPLORE = 1_700_000_000, 0.1
 _SECTIONS, _TOPICS, _WORDS = 12, 8, 5_000
 _REGULARS, _REGULARS_SHARE, _LISTS_A_VISIT = 20, 0.2, 3
 _VIEWS_A_LIST = 0.5
@@ -95,27 +96,32 @@ def run_on_true_hours(site: NewsSite, hours: int, lists_an_hour: int, step: int 
 
     Where articles come all at once, only the hour after that has readers, since no other can matter.
     """
-    start = now = 1_700_000_000
+    now = START
     recommender = Recommender(clock=lambda: now)
-
-    def learn(events: Any) -> None:
-        builder = recommender.model.builder()
-        for event in events:
-            builder.add(event, now * 1_000_000)
-        recommender.apply(builder.changes)
-
     for passed in range(0, hours * HOUR, step):
-        if site.at_once and passed % DAY >= HOUR:
-            continue
-        now = start + passed
-        learn(site.edit(passed / DAY, now))
-        count = (passed + step) * lists_an_hour // HOUR - passed * lists_an_hour // HOUR
-        queries = [Query(**request) for request in site.requests(count)]
-        learn(
-            event
-            for query, items in zip(queries, recommender.rank_many(queries), strict=True)
-            for event in site.show(str(query.user_id), [item.item_id for item in items], now)
-        )
+        if not site.at_once or passed % DAY < HOUR:
+            now = START + passed
+            learn(recommender, site.edit(passed / DAY, now), now)
+            visit(
+                site,
+                recommender,
+                (passed + step) * lists_an_hour // HOUR - passed * lists_an_hour // HOUR,
+                now,
+            )
     ends = {article: time + HOUR for article, time in site.published.items() if time + HOUR <= now + step}
     missed = sum(site.first_shown.get(article, end) >= end for article, end in ends.items())
     return FirstHours(len(ends), missed)
+
+
+def visit(site: NewsSite, recommender: Recommender, lists: int, now: int) -> None:
+    queries, events = [Query(**request) for request in site.requests(lists)], list[Event]()
+    for query, items in zip(queries, recommender.rank_many(queries), strict=True):
+        events += site.show(str(query.user_id), [item.item_id for item in items], now)
+    learn(recommender, events, now)
+
+
+def learn(recommender: Recommender, events: Iterable[Event], now: int) -> None:
+    builder = recommender.model.builder()
+    for event in events:
+        builder.add(event, now * SECOND)
+    recommender.apply(builder.changes)

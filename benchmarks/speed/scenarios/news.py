@@ -1,6 +1,7 @@
 """A news site whose articles are replaced daily: what `explore` shows, and what a month leaves behind."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterable
 
 from msgspec.json import decode, encode
@@ -40,7 +41,7 @@ def first_hour(bench: Bench) -> Findings:
 
 def size(bench: Bench) -> Findings:
     """Real workers, with a day of a few seconds."""
-    day = bench.duration(4, 10)
+    day = bench.duration(5, 10)
     for deletes, at_once, impressions in ((False, False, True), (True, True, False)):
         yield from _month(bench, NewsSite(2_000, at_once, deletes, impressions, day), _VISITOR_DAYS)
     if bench.full:
@@ -50,28 +51,28 @@ def size(bench: Bench) -> Findings:
 
 
 def _month(bench: Bench, site: NewsSite, visitor_days: float) -> Findings:
-    scale, sizes = site.day / DAY, {}
+    scale = site.day / DAY
+    megabytes: dict[str, list[float]] = defaultdict(list)
     # In proportion the log would last a few milliseconds, and no worker could follow it.
     times = {"expired_days": Settings().expired_days * scale, "log_retention": site.day}
     with System(bench.kafka, bench.data, is_empty=True, visitor_days=visitor_days * scale, **times) as system:
         traffic, started = _Traffic(system, site), time.monotonic()
         for step in range(_LAST_DAY * _STEPS_A_DAY):
             traffic.step(step / _STEPS_A_DAY)
-            days = (step + 1) / _STEPS_A_DAY
-            time.sleep(max(0, started + days * site.day - time.monotonic()))
-            if days in (_EARLY_DAY, _LAST_DAY):
-                workers = {
-                    f"the {role} worker": resident_bytes(each) for role, each in system.workers.items()
-                }
-                sizes[days] = {"Redis": system.redis_bytes(), **workers}
+            time.sleep(max(0, started + (step + 1) * site.day / _STEPS_A_DAY - time.monotonic()))
+            megabytes["Redis"].append(system.redis_bytes() / 1e6)
+            for role, worker in system.workers.items():
+                megabytes[f"the {role} worker"].append(resident_bytes(worker) / 1e6)
         days_taken = (time.monotonic() - started) / site.day
         verify(not system.status().dead_letters, "events became dead letters")
     name = f"{'deleted' if site.deletes else 'expiring'}, {site}, visitor_days {visitor_days:g}"
     yield Figure(f"shown after their end: {name}", "articles", Spread.once(site.shown_too_late), at_most=0)
     # A month that runs late holds fewer days of events than it should. Then give a day more `--seconds`.
     yield Figure(f"the month's length: {name}", "days", Spread.once(days_taken), at_most=_LAST_DAY + 1)
-    for part in sizes[_LAST_DAY]:
-        last, early = (Spread.once(sizes[day][part] / 1e6) for day in (_LAST_DAY, _EARLY_DAY))
+    for part, sizes in megabytes.items():
+        last, early = (
+            Spread.of(sizes[: day * _STEPS_A_DAY][-_STEPS_A_DAY:]) for day in (_LAST_DAY, _EARLY_DAY)
+        )
         bound = 1.5 if visitor_days < _EARLY_DAY else None
         yield Figure(
             f"{part} on day {_LAST_DAY}: {name}", "MB", last, f"day {_EARLY_DAY}", early, at_most=bound
