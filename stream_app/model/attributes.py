@@ -56,6 +56,7 @@ class Attributes:
         self.variants: Index[str] = Index()
         # The one that was used last comes last.
         self._columns: dict[str, Column] = {}
+        self._short_columns: dict[str, tuple[Column, np.ndarray]] = {}
         self._items = 0
 
     def fit(self, items: int) -> None:
@@ -76,6 +77,8 @@ class Attributes:
                 sorts[sort_of(value)] += 1
             if old != value or type(old) is not type(value):
                 changed[item] = value
+        if changed:
+            self._short_columns.pop(name, None)
         if not held:
             for table in (self.by_name, self.sorts, self.versions, self._columns):
                 table.pop(name, None)
@@ -99,11 +102,29 @@ class Attributes:
         if not (column := self._columns.pop(name, None)):
             column = Column(self._items)
             column.put(self.by_name[name])
-            rare = [each for each in self._columns if _RARE * len(self.by_name[each]) < self._items]
-            for each in rare[: 1 - _MOST_RARE_COLUMNS]:
+            for each in self._rare_columns()[: 1 - _MOST_RARE_COLUMNS]:
                 del self._columns[each]
         self._columns[name] = column
         return column
+
+    def column_to_search(self, name: str) -> tuple[Column, np.ndarray | None]:
+        """The same, unless that would push another out. It then holds only the items that come with it."""
+        if (
+            name not in self._columns
+            and name not in self._short_columns
+            and self._is_rare(name)
+            and len(self._rare_columns()) >= _MOST_RARE_COLUMNS
+        ):
+            column = Column(len(values := self.by_name[name]))
+            column.put(dict(enumerate(values.values())))
+            self._short_columns[name] = column, np.fromiter(values, np.int64)
+        return self._short_columns.get(name) or (self.column(name), None)
+
+    def _is_rare(self, name: str) -> bool:
+        return _RARE * len(self.by_name[name]) < self._items
+
+    def _rare_columns(self) -> list[str]:
+        return list(filter(self._is_rare, self._columns))
 
 
 def sort_of(value: Value) -> Sort:

@@ -9,7 +9,7 @@ import numpy as np
 from stream_app.contract.filters import AnyOf, Condition, Filter, Sort, read_filter
 from stream_app.contract.messages import Query
 from stream_app.errors import InvalidMessage
-from stream_app.model.attributes import is_indexed
+from stream_app.model.attributes import Column, is_indexed
 from stream_app.model.lifetimes import NEVER
 from stream_app.model.state import State
 
@@ -87,17 +87,31 @@ class Filters:
         if name == "categories":
             has_any = catalogue.concepts.vectors.heads["length"] > 0
             return has_any if test == "exists" else catalogue.under(path for _, path in values)
-        if test in _COMPARE:
-            return _COMPARE[test](self.numbers(name), values[0][1])
         if name == "published_at":
-            times = self.numbers(name)
-            return ~np.isnan(times) if test == "exists" else np.isin(times, [time for _, time in values])
-        column = catalogue.attributes.column(name)
-        if test == "exists":
-            return column.exists.copy()
-        numbers = [value for _, value in values if not is_indexed(value)]
-        mask = np.isin(column.numbers, numbers) if numbers else np.zeros(len(column.numbers), np.bool_)
-        for _, value in values:
-            if is_indexed(value):
-                mask[column.index.items_with(value)] = True
+            return _by_numbers(self.numbers(name), condition)
+        column, items = catalogue.attributes.column_to_search(name)
+        if items is None:
+            return _search(column, condition)
+        mask = np.zeros(len(self._state.items.hashes), np.bool_)
+        mask[items] = _search(column, condition)
         return mask
+
+
+def _search(column: Column, condition: Condition) -> np.ndarray:
+    if condition.test == "exists":
+        return column.exists.copy()
+    if condition.test != "in":
+        return _by_numbers(column.numbers, condition)
+    numbers = tuple(each for each in condition.values if not is_indexed(each[1]))
+    mask = _by_numbers(column.numbers, condition._replace(values=numbers))
+    for _, value in condition.values:
+        if is_indexed(value):
+            mask[column.index.items_with(value)] = True
+    return mask
+
+
+def _by_numbers(numbers: np.ndarray, condition: Condition) -> np.ndarray:
+    wanted = [value for _, value in condition.values]
+    if condition.test == "in":
+        return np.isin(numbers, wanted) if wanted else np.zeros(len(numbers), np.bool_)
+    return ~np.isnan(numbers) if condition.test == "exists" else _COMPARE[condition.test](numbers, wanted[0])

@@ -274,6 +274,7 @@ def test_more_rare_attributes_than_columns_are_kept():
         learn(shop, [ItemEvent(item, attributes={f"name {item}": item + price}) for item in range(150)])
         written = {"any": [{f"name {item}": {"gt": item}} for item in range(150)]}
         assert len(shop.recommend(n=1000, filter=written).items) == 150 * price
+        assert ids(shop.recommend(filter={"name 149": 149 + price}, max_per={"name 148": 1})) == ["149"]
     assert len(shop.model.state.catalogue.attributes._columns) == 100
 
 

@@ -60,7 +60,10 @@ def _month(bench: Bench, site: NewsSite, visitor_days: float) -> Findings:
         for step in range(_LAST_DAY * _STEPS_A_DAY):
             traffic.step(step / _STEPS_A_DAY)
             time.sleep(max(0, started + (step + 1) * site.day / _STEPS_A_DAY - time.monotonic()))
+            if step // _STEPS_A_DAY + 1 not in (_EARLY_DAY, _LAST_DAY):
+                continue
             megabytes["Redis"].append(system.redis_bytes() / 1e6)
+            megabytes["Redis's keys"].append(_bytes_in_keys(system) / 1e6)
             for role, worker in system.workers.items():
                 megabytes[f"the {role} worker"].append(resident_bytes(worker) / 1e6)
         days_taken = (time.monotonic() - started) / site.day
@@ -70,13 +73,19 @@ def _month(bench: Bench, site: NewsSite, visitor_days: float) -> Findings:
     # A month that runs late holds fewer days of events than it should. Then give a day more `--seconds`.
     yield Figure(f"the month's length: {name}", "days", Spread.once(days_taken), at_most=_LAST_DAY + 1)
     for part, sizes in megabytes.items():
-        last, early = (
-            Spread.of(sizes[: day * _STEPS_A_DAY][-_STEPS_A_DAY:]) for day in (_LAST_DAY, _EARLY_DAY)
-        )
+        early, last = Spread.of(sizes[:_STEPS_A_DAY]), Spread.of(sizes[_STEPS_A_DAY:])
         bound = 1.5 if visitor_days < _EARLY_DAY else None
         yield Figure(
             f"{part} on day {_LAST_DAY}: {name}", "MB", last, f"day {_EARLY_DAY}", early, at_most=bound
         )
+
+
+def _bytes_in_keys(system: System) -> int:
+    """Without the buffers and the scripts' garbage, which come and go by megabytes."""
+    asking = system.store.pipeline(transaction=False)
+    for key in system.store.scan_iter(count=10_000):
+        asking.memory_usage(key, samples=0)
+    return sum(size or 0 for size in asking.execute())
 
 
 class _Traffic:
