@@ -19,8 +19,8 @@ from stream_app.settings import Settings
 _LISTS_AN_HOUR = {
     (False, True): (125, 250, 500),
     (False, False): (500, 1_000, 2_000),
-    (True, True): (4_000, 6_000, 12_000),
-    (True, False): (8_000, 16_000, 32_000),
+    (True, True): (3_000, 6_000, 12_000),
+    (True, False): (16_000, 32_000, 64_000),
 }
 _EARLY_DAY, _LAST_DAY = 5, 30
 _STEPS_A_DAY, _LISTS_A_STEP = 8, 125

@@ -83,6 +83,8 @@ class _Shop:
         # Not the cached one, which other scenarios expect to find as it was.
         self._recommender: Recommender = taught.__wrapped__(data)
         self._learn([ItemEvent(item.item_id, attributes=self._attributes()) for item in data.items])
+        # The first live ratings after an old import each move every item's trend signals.
+        self._learn(self._events(1_000))
         self.plain = data.requests(_REQUESTS)
 
     def requests(self, fields: Fields) -> list[dict[str, Any]]:
