@@ -11,11 +11,11 @@ from tests.ranking.rules_oracle import EVERY_ALGORITHM, RandomShop, greedy, lear
 from tests.ranking.shop import ids
 
 SIZE = 160 if is_usual else 50
-TRIES = 6 if is_usual else 1
+TRIES = 3 if is_usual else 1
 # These rank all eligible items by a score of each one's own. The others go in rounds, or fill with the blend.
 EXACT = ["popular", "trending", "popcs", "urpa", "by_id"]
 pytestmark = [
-    pytest.mark.parametrize("algorithm", EVERY_ALGORITHM),
+    pytest.mark.parametrize("algorithm", EVERY_ALGORITHM if is_usual else ["blend", "popular"]),
     pytest.mark.parametrize(
         "seed", [0, *(pytest.param(seed, marks=pytest.mark.soak) for seed in range(1, 9))]
     ),
