@@ -3,13 +3,13 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from msgspec import UNSET
 from msgspec.structs import replace
 
-from stream_app.contract.dating import microseconds, rfc3339
-from stream_app.contract.messages import FeedbackEvent, ItemEvent, RatingEvent
+from stream_app.contract.dating import microseconds, now, rfc3339
 
 MILLISECOND, SECOND = 1_000, 1_000_000
+# So recent that nobody is forgotten for being idle.
+_LATELY = (now() // SECOND - 3600) * SECOND
 
 
 class Record(NamedTuple):
@@ -28,7 +28,7 @@ def as_record(event):
     """A bare erasure is sent at its timestamp, and any other bare event long after its own."""
     if isinstance(event, Record):
         return event
-    return Record(event, microseconds(event.timestamp) if is_erasure(event) else 1_790_000_000 * SECOND)
+    return Record(event, microseconds(event.timestamp) if is_erasure(event) else _LATELY)
 
 
 def date(record):
@@ -43,46 +43,6 @@ def date(record):
     if stated % SECOND == 0 and sent <= stated + 1.25 * SECOND:
         return min(sent, stated + SECOND - 1)
     return stated
-
-
-def values_of(event):
-    if isinstance(event, ItemEvent):
-        fields = ("title", "categories", "available")
-        return {(name, str(event.item_id)): getattr(event, name) for name in fields}
-    if isinstance(event, RatingEvent):
-        return {("rating", str(event.user_id), str(event.item_id)): event.rating}
-    if isinstance(event, FeedbackEvent):
-        pair = str(event.user_id), str(event.item_id)
-        return {
-            ("mark", *pair): UNSET if event.kind == "seen" else (event.kind, event.score),
-            ("seen", *pair): {"seen": True, "undo": False}.get(event.kind, UNSET),
-        }
-    return {("interests", str(event.user_id)): event.interests}
-
-
-def standing_values(events):
-    """For each rating, mark and field, its newest date and the value that stands."""
-    records = sorted(map(as_record, events), key=lambda record: (record.sent, record.partition))
-    erased_up_to = defaultdict(lambda: -1)
-    for record in records:
-        if is_erasure(record.event):
-            user = str(record.event.user_id)
-            erased_up_to[user] = max(erased_up_to[user], date(record))
-
-    rivals = defaultdict(list)
-    for record in records:
-        is_of_user = not isinstance(record.event, ItemEvent)
-        if not is_of_user or date(record) > erased_up_to[str(record.event.user_id)]:
-            for key, value in values_of(record.event).items():
-                if value is not UNSET:
-                    rivals[key].append((date(record), value))
-
-    standing = {}
-    for key, dated_values in rivals.items():
-        newest = max(time for time, _ in dated_values)
-        ties = (newest, newest - newest % MILLISECOND, newest - newest % SECOND)
-        standing[key] = newest, [value for time, value in dated_values if time in ties][-1]
-    return standing
 
 
 class Producers:

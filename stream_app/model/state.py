@@ -14,7 +14,7 @@ from stream_app.model.items import Items
 from stream_app.model.ledger import Ledger, are_of_kinds, edits_of
 from stream_app.model.lifetimes import Lifetimes
 from stream_app.model.settings import ModelSettings
-from stream_app.model.timelines import IS_GIVEN, Timelines
+from stream_app.model.timelines import ANY_ROLE, IS_GIVEN, Timelines
 from stream_app.model.trends import Trends
 from stream_app.model.users import Users
 from stream_app.model.visitors import Visitors, is_between
@@ -85,7 +85,9 @@ class State:
     def as_if_rated_again(self, items: np.ndarray) -> np.ndarray:
         """Effects that touch every row which could hold these items."""
         lengths, raters = self.raters.gather(items)
-        return edits_of(raters["other"], items.repeat(lengths), raters["stamp"], raters["value"])
+        edits = edits_of(raters["other"], items.repeat(lengths), raters["stamp"], raters["value"])
+        # Raters may be untidy, and a gap names no user.
+        return edits[edits["stamp"] & ANY_ROLE != 0]
 
     def _take_effects(self) -> list[np.ndarray]:
         effects, self.ledger.effects = self.ledger.effects, []

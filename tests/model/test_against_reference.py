@@ -9,15 +9,18 @@ from hypothesis import Phase, given
 
 from stream_app import Recommender
 from stream_app.algorithms import ALGORITHMS as SERVED
+from stream_app.contract.dating import SECOND
 from stream_app.contract.messages import ItemEvent, Query, RatingEvent
 from stream_app.model.model import Model
 from stream_app.model.similarity import MEASURES, SHARDS, Rows
+from stream_app.model.upkeep import upkeep
 from stream_app.ranking import charts
 from stream_app.ranking.ranker import Ranker
 from stream_app.ranking.settings import RankingSettings
 from tests.compiled import is_compiled, is_usual, large
 from tests.reference import (
     ITEMS,
+    NOW,
     PATHS,
     TIMES,
     Reference,
@@ -25,7 +28,9 @@ from tests.reference import (
     assert_same_rows,
     changes_of,
     event_mixes,
+    order_free,
     random_event,
+    random_events,
     random_query,
     seeded_randoms,
     small_settings,
@@ -34,6 +39,8 @@ from tests.reference import (
 
 ALGORITHMS = [*SERVED, "urpa-paper"]
 EXACT = ["popcs", "urpa", "urpa-paper", "popular", "trending"]
+# Items are published and expire between these, and interactions become old enough to be repeated.
+CLOCKS = [NOW - 1, NOW, NOW, NOW + 1200, NOW + 7200]
 
 # A seed cannot be made simpler, so a failure is not shrunk.
 seeded = hypothesis.settings(
@@ -55,10 +62,10 @@ class Pipeline:
     """Two learning models that share the shards, and a serving one that gets their packed rows."""
 
     def __init__(self, settings):
-        self.settings = settings
+        self.settings, self.clock = settings, NOW
         self.learners = [Model(settings, keeps_rows=False) for _ in range(2)]
         self.server = Model(settings)
-        self.ranker = Ranker(self.server, settings)
+        self.ranker = Ranker(self.server, settings, clock=lambda: self.clock * SECOND)
         self.stored = {measure: {} for measure in MEASURES}
         self.share_shards(SHARDS // 2)
 
@@ -70,8 +77,15 @@ class Pipeline:
         for model in (*self.learners, self.server):
             model.apply(changes_of(events, self.settings.scale))
 
+    def sweep(self):
+        while changes := upkeep(self.learners[0].state, 0):
+            for model in (*self.learners, self.server):
+                model.apply(changes)
+
     def move_rows(self, limit):
+        self.server.advance(self.clock * SECOND)
         for learner in self.learners:
+            learner.advance(self.clock * SECOND)
             for measure in MEASURES:
                 rows = learner.compute_rows(measure, limit)
                 self.stored[measure].update(zip(*rows, strict=True))
@@ -81,6 +95,7 @@ class Pipeline:
         self.move_rows(10_000)
         for model in (*self.learners, self.server):
             assert model.counts() == reference.counts()
+            assert model.interaction_count() == len(reference.interactions)
             assert model.popularity() == reference.popularity()
             assert [model.stale.count(measure) for measure in MEASURES] == [0, 0]
         for measure, stored in self.stored.items():
@@ -92,6 +107,7 @@ class Pipeline:
 @given(event_mixes(), small_settings(), seeded_randoms())
 def test_rows_that_travel_from_learners_to_a_server(events, overrides, random):
     pipeline = Pipeline(RankingSettings(**overrides))
+    events = order_free(events, pipeline.settings)
     arrivals = events + random.sample(events, len(events) // 3)
     random.shuffle(arrivals)
     for batch in batches(arrivals, random, random.choice([1, 5, 50])):
@@ -100,7 +116,10 @@ def test_rows_that_travel_from_learners_to_a_server(events, overrides, random):
         pipeline.ranker.rank(random_query(random))
         if random.random() < 0.02:
             pipeline.share_shards(random.randrange(SHARDS))
-    reference = Reference(events, pipeline.settings)
+        if random.random() < 0.1:
+            pipeline.sweep()
+            pipeline.clock = random.choice(CLOCKS)
+    reference = Reference(events, pipeline.settings, pipeline.clock)
     pipeline.assert_equals(reference, ITEMS)
     for _ in range(15):
         query = random_query(random)
@@ -110,19 +129,23 @@ def test_rows_that_travel_from_learners_to_a_server(events, overrides, random):
 @seeded
 @given(small_settings(), seeded_randoms())
 def test_recommender_is_exact_after_every_batch_and_ties_go_to_the_later_record(overrides, random):
-    recommender, events = Recommender(**overrides), []
-    for batch in batches([random_event(random) for _ in range(120)], random, 12):
+    clock, events, merges_first = NOW, [], random.random() < 0.5
+    recommender = Recommender(clock=lambda: clock, **overrides)
+    arrivals = order_free(random_events(random, 120), recommender.settings, merges_first)
+    if merges_first:
+        arrivals.sort(key=lambda event: not getattr(event, "merge_from", None))
+    for batch in batches(arrivals, random, 12):
         events += batch
         recommender.apply(changes_of(batch, recommender.settings.scale))
-        query = random_query(random, ALGORITHMS)
-        assert_same_list(recommender.rank(query), Reference(events, recommender.settings), query)
+        clock, query = random.choice(CLOCKS), random_query(random, ALGORITHMS)
+        assert_same_list(recommender.rank(query), Reference(events, recommender.settings, clock), query)
 
 
 @pytest.mark.parametrize(("low", "high"), [(0, 1), (-10, 10), (-9, -4), (0.5, 5), (-10_000, 10_000)])
 @pytest.mark.parametrize("similarity", ["adjusted-cosine", "cosine"])
 def test_other_scales(low, high, similarity):
     random, recommender = Random(0), Recommender(scale=(low, high), urpa={"similarity": similarity})
-    events = [random_event(random) for _ in range(150)]
+    events = order_free(random_event(random) for _ in range(150))
     for event, field in product(events, ["rating", "score"]):
         if getattr(event, field, None) is not None:
             setattr(event, field, round(low + getattr(event, field) / 5 * (high - low), 2))
@@ -141,14 +164,14 @@ def test_one_change_at_a_time_in_long_histories_misses_no_stale_row(seed):
     users, items = ["ann", "bo", "cy"], [f"item {number}" for number in range(40)]
     times = TIMES if seed % 2 else range(1000)
     events = [random_event(random, users, items, times) for _ in range(300)]
-    events = [event for event in events if not getattr(event, "erase", False)]
+    events = order_free([event for event in events if not getattr(event, "erase", False)], settings)
     pipeline = Pipeline(settings)
     pipeline.apply(events[:150])
     done = 150
     for batch in batches(events[done:], random, 4):
         pipeline.apply(batch)
         done += len(batch)
-        pipeline.assert_equals(Reference(events[:done], settings), items)
+        pipeline.assert_equals(Reference(events[:done], settings, NOW), items)
 
 
 @large
@@ -161,7 +184,7 @@ def test_lists_among_hundreds_of_items(seed):
         together={"neighbours": 8},
         blend={"enough_evidence": 20, "usual_week": 50},
     )
-    events = [random_event(random, users, items + items[:30] * 5) for _ in range(900)]
+    events = order_free(random_event(random, users, items + items[:30] * 5) for _ in range(900))
     for batch in batches(events, random, 20):
         recommender.apply(changes_of(batch, recommender.settings.scale))
         recommender.recommend()
@@ -217,7 +240,7 @@ def test_charts_keep_their_leaders_while_items_rise_fall_and_move(seed, monkeypa
 @seeded
 @given(event_mixes(), small_settings(), seeded_randoms())
 def test_a_list_is_the_same_in_a_batch_as_alone(events, overrides, random):
-    recommender = Recommender(**overrides)
+    recommender = Recommender(clock=lambda: NOW, **overrides)
     recommender.apply(changes_of(events, recommender.settings.scale))
     algorithms = random.sample(ALGORITHMS, 2)
     queries = [random_query(random, algorithms) for _ in range(16)]
