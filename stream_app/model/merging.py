@@ -12,7 +12,7 @@ from stream_app.contract import dating
 from stream_app.contract.changes import LIKED, RATING, SEEN, UNSEEN, UNWANTED
 from stream_app.model.arrays import record
 from stream_app.model.compiling import compiled, helper, int64
-from stream_app.model.interactions import is_copy, number_in, value_of, with_strength
+from stream_app.model.interactions import KINDS, is_copy, number_in, value_of, with_strength
 from stream_app.model.timelines import (
     ANY_ROLE,
     ENTRY,
@@ -114,6 +114,16 @@ def merge(
     return effects[:effect_count]
 
 
+def standing_opinions(edits: np.ndarray) -> np.ndarray:
+    """One user's ratings and marks, in the order of their arrival, less those that a rival beats."""
+    edits, places = edits.copy(), dict[tuple[int, int], int]()
+    records = edits.view(np.recarray)
+    for place, (item, stamp) in enumerate(edits[["item_slot", "stamp"]].tolist()):
+        if (first := places.setdefault((item, _part_of(stamp)), place)) != place:
+            _edit(records[first], records[place])
+    return edits[list(places.values())]
+
+
 @helper
 def _part_of(stamp: int) -> int:
     kind = kind_of(stamp)
@@ -168,7 +178,7 @@ def _edit(held: np.record, edit: np.record) -> None:
 @helper
 def _give_roles(entries: np.ndarray, count: int, hundredths: np.ndarray) -> int:
     """A mark or a rating outranks the interactions, whose newest stands for all. Returns `_has_rating`."""
-    touch, touched_at, strength = int64(-1), -1, 0
+    touch, foremost, strength = int64(-1), -1, 0
     for place in range(count):
         entry = entries[place]
         entry.stamp &= ~ANY_ROLE
@@ -176,8 +186,10 @@ def _give_roles(entries: np.ndarray, count: int, hundredths: np.ndarray) -> int:
             entry.value = with_strength(entry.value, 0)
             own_strength = hundredths[number_in(int64(entry.value))]
             strength = max(strength, own_strength)
-            if own_strength and time_of(entry.stamp) > touched_at:
-                touch, touched_at = place, time_of(entry.stamp)
+            # Of kinds with one date, the last in the table, so that the order of arrival does not show.
+            order = time_of(entry.stamp) * KINDS + number_in(int64(entry.value))
+            if own_strength and order > foremost:
+                touch, foremost = place, order
     rating, mark = _newest(entries, count, _RATING_PART), _newest(entries, count, _MARK_PART)
     mark_kind = kind_of(entries[mark].stamp) if mark >= 0 else -1
     rated_at = time_of(entries[rating].stamp) if rating >= 0 else -1

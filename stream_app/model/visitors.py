@@ -12,8 +12,8 @@ import numpy as np
 from stream_app.contract.changes import Erasure, Fact, user_hash
 from stream_app.contract.merges import by_time, owner_of, taker
 from stream_app.model.ledger import Ledger
-from stream_app.model.merging import EDIT
-from stream_app.model.timelines import IS_GIVEN, time_of
+from stream_app.model.merging import EDIT, standing_opinions
+from stream_app.model.timelines import INTERACTION, IS_GIVEN, kind_of, time_of
 from stream_app.model.users import Interests, Users, newer_interests
 
 _NOTHING = np.zeros(0, EDIT)
@@ -29,6 +29,9 @@ class Merge:
     owner: int
     edits: np.ndarray
     interests: Interests | None = None
+
+    def has_opinions(self) -> bool:
+        return bool(self.interests or np.count_nonzero(kind_of(self.edits["stamp"]) != INTERACTION))
 
 
 class Visitors:
@@ -135,20 +138,26 @@ class Visitors:
                 held = ledger.held_by(user)
                 ledger.remove(held[held["stamp"] & IS_GIVEN != 0])
             self._giving |= dict.fromkeys(self.feeding(user))
+        # Opinions from several merges contend, so they are all given again, in one order.
+        for owner in {merge.owner for merge in self._giving if merge.has_opinions()}:
+            self._giving |= dict.fromkeys(filter(Merge.has_opinions, self.feeding(owner)))
         given = []
-        for merge in sorted(self._giving, key=by_time):
+        for merge in sorted(self._giving, key=lambda merge: (merge.time, users.ids[merge.visitor])):
             owner = merge.owner
             users.last_sent[owner] = max(users.last_sent[owner], users.last_sent[merge.visitor])
-            if merge.interests:
-                users.given_interests[owner] = max(
-                    merge.interests, users.given_interests.get(owner, merge.interests)
-                )
+            if (
+                merge.interests
+                and merge.interests.time >= users.given_interests.get(owner, merge.interests).time
+            ):
+                users.given_interests[owner] = merge.interests
             if len(merge.edits):
                 given.append(copy := merge.edits.copy())
                 copy["user_slot"], copy["stamp"] = owner, copy["stamp"] | IS_GIVEN
         self._losers, self._giving = set(), {}
         if given:
-            ledger.add(np.concatenate(given, dtype=EDIT))
+            # Oldest first, so that the newest stands, and of equal dates that of the later merge.
+            edits = np.concatenate(given, dtype=EDIT)
+            ledger.add(edits[time_of(edits["stamp"]).argsort(kind="stable")])
 
     def _taker(self, visitor: int, time: int) -> Merge | None:
         return taker(self.merges_of(visitor), time)
@@ -194,11 +203,12 @@ class Visitors:
         return held
 
     def _extend(self, merge: Merge, edits: np.ndarray) -> None:
-        """Their order settles ties, so of two that are equal the last is kept."""
         both = np.concatenate([merge.edits, edits], dtype=EDIT)
-        lasts = np.unique(both[::-1].view(f"V{EDIT.itemsize}"), return_index=True)[1]
-        merge.edits, self._giving[merge] = both[np.sort(len(both) - 1 - lasts)], None
-        self._users.sums["waste"][merge.visitor] += len(both) - len(lasts)
+        is_interaction = kind_of(both["stamp"]) == INTERACTION
+        distinct = np.unique(both[is_interaction].view(f"V{EDIT.itemsize}")).view(EDIT)
+        merge.edits = np.concatenate([distinct, standing_opinions(both[~is_interaction])], dtype=EDIT)
+        self._giving[merge] = None
+        self._users.sums["waste"][merge.visitor] += np.count_nonzero(is_interaction) - len(distinct)
 
     def _void(self, merge: Merge) -> None:
         self.erase(merge.visitor, self._owe(merge).after, merge.time)

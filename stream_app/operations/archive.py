@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Iterator
 from itertools import chain, islice
-from operator import attrgetter
 from pathlib import Path
 from secrets import token_hex
 from typing import Annotated, Any, Self
@@ -249,14 +248,13 @@ def _fact_line(fact: Fact) -> Any:
 
 
 def _interaction_lines(user_id: str, interactions: list[Interaction]) -> list[Any]:
-    """Of copies, the one dated last."""
-    by_date = sorted(interactions, key=attrgetter("time"))
-    dates = {(each.item_id, each.kind, each.time + each.stated_later): each.time for each in by_date}
+    """Copies with different dates all stay, since a merge may lie between them."""
+    distinct = {(each.time, each.time + each.stated_later, each.item_id, each.kind) for each in interactions}
     return [
         _LINE_TYPES["interactions"](
             user_id, item_id, kind, rfc3339(stated), sent=None if time == stated else time
         )
-        for (item_id, kind, stated), time in dates.items()
+        for time, stated, item_id, kind in sorted(distinct)
     ]
 
 

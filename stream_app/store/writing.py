@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from stream_app.contract.changes import USER_FIELDS, Changes
+from stream_app.contract.changes import MERGED_INTO, USER_FIELDS, Changes
 from stream_app.contract.scale import Scale
 from stream_app.contract.unknown_fields import MOST_NAMES, OTHER_NAMES
 from stream_app.recovery.bookmark import Step
@@ -35,20 +35,22 @@ async def store_changes(
 
     None means nothing: a bookmark is not where its step starts, or the stored scale is another.
     """
-    keys, erased_ids = redis.keys, [each.user_id for each in changes.erasures if each.user_id]
+    keys, read_whole = redis.keys, [each.user_id for each in changes.erasures if each.user_id]
+    read_whole += [fact.subject_id for fact in changes.facts if fact.field == MERGED_INTO]
     shared = {name: getattr(keys, name) for name in _SHARED_KEYS}
     user_facts = {field: keys.facts(field) for field in USER_FIELDS}
     prefixes = {"opinions": keys.opinions(""), "interactions": keys.interactions("")}
     touched = [
         *shared.values(),
         *user_facts.values(),
-        *map(prefixes["opinions"].__add__, {*changes.opinions.user_ids, *erased_ids}),
-        *map(prefixes["interactions"].__add__, [*changes.interactions, *erased_ids]),
+        *map(prefixes["opinions"].__add__, {*changes.opinions.user_ids, *read_whole}),
+        *map(prefixes["interactions"].__add__, [*changes.interactions, *read_whole]),
         *(keys.interactions(each.user_id) for each in changes.trims),
     ]
     batch = {
         "keys": shared | prefixes | {"user_facts": user_facts},
-        "interactions": [(user_id, _lines(its)) for user_id, its in changes.interactions.items()],
+        # Text, since the MessagePack of Redis's Lua has no type for bytes.
+        "interactions": [(user_id, _lines(its).decode()) for user_id, its in changes.interactions.items()],
         "scale": str(scale),
         "steps": [(str(step.partition), str(step.before or ""), str(step.after)) for step in steps],
         "counts": {"lost_records": sum(step.lost for step in steps), "dead_letters": dead_letters},

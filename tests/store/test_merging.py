@@ -1,7 +1,7 @@
 """Redis's script, its log and its snapshot, against a plain reading of the rule for time."""
 
 import asyncio
-import secrets
+from contextlib import asynccontextmanager
 from random import Random
 
 import pytest
@@ -13,6 +13,9 @@ from stream_app.contract.dating import SECOND, now
 from stream_app.contract.messages import FeedbackEvent, ItemEvent, RatingEvent, UserEvent
 from stream_app.contract.scale import Scale
 from stream_app.model import browsing
+from stream_app.model.interactions import number_in
+from stream_app.model.timelines import INTERACTION, kind_of, time_of
+from stream_app.model.upkeep import upkeep
 from stream_app.operations.backup import export, restore
 from stream_app.recovery.bookmark import Bookmark, Partition, Step
 from stream_app.recovery.outages import Outages
@@ -22,8 +25,8 @@ from stream_app.store.overview import read_overview
 from stream_app.store.snapshot import read_user
 from stream_app.store.writing import store_changes
 from tests.records import Producers, Record, batches_as_read
-from tests.reference import ITEMS, USERS, Reference, changes_of, random_event
-from tests.system.stored import connect, key, stored_popularity
+from tests.reference import ITEMS, USERS, Reference, changes_of, order_free, random_events
+from tests.system.stored import connect, key
 
 START = 1_750_000_000 * SECOND
 
@@ -48,68 +51,153 @@ async def loaded(settings, redis):
     return replica
 
 
+def interactions_in(state):
+    found = []
+    for user, slot in state.users.slots.items():
+        held = state.ledger.held_by(slot)
+        for item, stamp, value in held[["item_slot", "stamp", "value"]].tolist():
+            if kind_of(stamp) == INTERACTION:
+                found.append(
+                    (user, state.items.ids[item], state.kinds.names[number_in(value)], time_of(stamp))
+                )
+    return sorted(found)
+
+
 def state_of(model):
-    histories = {user: {each.item_id: each for each in model.history(user, 100)} for user in USERS}
-    items = {each.item_id: each for found in browsing.scan_items(model.state, "") for each in found}
-    return (
-        model.counts(),
-        model.popularity(),
-        histories,
-        items,
-        [browsing.interests(model.state, user) for user in USERS],
-    )
+    state, attributes = model.state, model.state.catalogue.attributes
+    entries = [each for found in browsing.scan_items(state, "") for each in found]
+    slots = {each.item_id: state.items.slots[each.item_id] for each in entries}
+    return {
+        "counts": (*model.counts(), model.interaction_count()),
+        "popularity": model.popularity(),
+        "histories": {(user, each.item_id): each for user in USERS for each in model.history(user, 100)},
+        "interactions": interactions_in(state),
+        "interests": [browsing.interests(state, user) for user in USERS],
+        "descriptions": {each.item_id: (each.title, set(each.categories)) for each in entries},
+        "attributes": {item: attributes.values.get(slot, {}) for item, slot in slots.items()},
+        "groups": {item: attributes.groups.get(slot) for item, slot in slots.items()},
+        "live": {item for item, slot in slots.items() if state.lifetimes.is_live[slot]},
+    }
 
 
 def assert_equals_the_reference(model, reference):
-    counts, popularity, histories, items, interests = state_of(model)
-    assert (counts, popularity) == (reference.counts(), reference.popularity())
+    def paths(field, subject):
+        return list(map(" > ".join, reference.paths(field, subject)))
+
+    got, known, fields = state_of(model), reference.known, reference.fields
+    histories = got.pop("histories")
+    assert got == {
+        "counts": (*reference.counts(), len(reference.interactions)),
+        "popularity": reference.popularity(),
+        "interactions": sorted(reference.interactions),
+        "interests": [paths("interests", user) for user in USERS],
+        "descriptions": {
+            item: (fields.get(("title", item)), set(paths("categories", item))) for item in known
+        },
+        "attributes": {item: reference.attributes(item) for item in known},
+        "groups": {item: fields.get(("group", item)) for item in known},
+        "live": {
+            item for item in known - reference.retired if reference.has_come("published_at", item, True)
+        },
+    }
+    assert histories.keys() == {(opinion.user, opinion.item) for opinion in reference.opinions}
     for opinion in reference.opinions:
-        entry = histories[opinion.user][opinion.item]
+        entry = histories[opinion.user, opinion.item]
         assert entry.time >= opinion.time
-        assert entry.rating == opinion.value if opinion.role == "rated" else entry.mark == opinion.role
-    assert sum(map(len, histories.values())) == len(reference.opinions)
-    for item, entry in items.items():
-        assert entry.title == reference.fields.get(("title", item))
-        assert set(entry.categories) == set(map(" > ".join, reference.paths("categories", item)))
-    assert interests == [list(map(" > ".join, reference.paths("interests", user))) for user in USERS]
+        if opinion.role == "interacted":
+            assert entry.interaction
+        else:
+            assert entry.rating == opinion.value if opinion.role == "rated" else entry.mark == opinion.role
 
 
-@pytest.mark.parametrize("seed", range(8))
+def sent_records(random):
+    """Few users and items, so that many events contend within one second. Some are sent twice."""
+    users, items = USERS[: random.choice([1, 2, 3, 5])], ITEMS[: random.choice([1, 2, 8])]
+    producers, records = Producers(random, START), []
+    for event in random_events(random, random.randint(1, 120), users, items):
+        records.append(producers.send(event))
+        if random.random() < 0.15:
+            records.append(producers.send(event)._replace(event=random.choice(records[-5:]).event))
+    return records
+
+
+@asynccontextmanager
+async def followed(settings, redis):
+    """A replica, and a function that lets it catch up, and then stores what a sweeper would."""
+    replica = await loaded(settings, redis)
+    follower = asyncio.create_task(replica.follow(on_reload=None))
+
+    async def sweep():
+        while True:
+            head = (await read_overview(redis)).head
+            while replica.current.position < head:
+                assert not follower.done(), follower.result()
+                await asyncio.sleep(0.001)
+            if not (changes := upkeep(replica.current.model.state, 0)):
+                return
+            await store_changes(redis, changes, settings.scale)
+
+    try:
+        yield replica, sweep
+    finally:
+        follower.cancel()
+
+
+async def models_after(settings, batches, random, folder):
+    """One that followed the log, two that were loaded before and after the last sweep, and a restored one."""
+    async with Connection(settings) as redis, followed(settings, redis) as (following, sweep):
+        for batch in batches:
+            assert await store(redis, *batch)
+            if random.random() < 0.1:
+                await sweep()
+        unswept = await loaded(settings, redis)
+        await sweep()
+        latecomer = await loaded(settings, redis)
+    copy = settings.changed(namespace=f"{settings.namespace}copy")
+    await export(settings, folder / settings.namespace)
+    await restore(copy, folder / settings.namespace)
+    async with Connection(copy) as redis:
+        restored = await loaded(copy, redis)
+    return [replica.current.model for replica in (following, unswept, latecomer, restored)]
+
+
+def seeds(usual, long):
+    """Each stands for 25 cases."""
+    return [*range(usual), *(pytest.param(seed, marks=pytest.mark.soak) for seed in range(usual, long))]
+
+
+@pytest.mark.parametrize("seed", seeds(6, 60))
 async def test_any_clocks_and_any_order_of_reading_give_the_reference(settings, tmp_path, seed):
-    for random in map(Random, range(25 * seed, 25 * seed + 25)):
-        own = settings.changed(namespace=settings.namespace + secrets.token_hex(4))
-        # Few users and items, so that many events contend within one second.
-        users, items = USERS[: random.choice([1, 2, 5])], ITEMS[: random.choice([1, 2, 8])]
-        producers = Producers(random, START)
-        records = [producers.send(random_event(random, users, items)) for _ in range(random.randint(1, 120))]
+    for case in range(25 * seed, 25 * seed + 25):
+        random, merges_first = Random(case), case % 2
+        own = settings.changed(
+            namespace=f"{settings.namespace}-{case}-", max_history=random.choice([2, 1000])
+        )
+        records = order_free(sent_records(random), own, merges_first)
+        first = [each for each in records if merges_first and getattr(each.event, "merge_from", None)]
+        rest = [each for each in records if each not in first]
         reference, in_process = Reference(records, own), Recommender(own)
-        for record in sorted(records, key=lambda record: record[1:]):
-            in_process.apply(changes_of([record], own.scale))
+        for part in (first, rest):
+            for record in sorted(part, key=lambda record: record[1:]):
+                in_process.apply(changes_of([record], own.scale))
         assert_equals_the_reference(in_process.model, reference)
 
-        async with Connection(own) as redis:
-            following = await loaded(own, redis)
-            follower = asyncio.create_task(following.follow(on_reload=None))
-            for batch in batches_as_read(records, random):
-                assert await store(redis, *batch)
-            latecomer = await loaded(own, redis)
-            while following.current.position < latecomer.current.position:
-                assert not follower.done()
-                await asyncio.sleep(0.001)
-            follower.cancel()
-
-        copy = own.changed(namespace=f"{own.namespace}copy")
-        await export(own, tmp_path / own.namespace)
-        await restore(copy, tmp_path / own.namespace)
-        async with Connection(copy) as redis:
-            restored = await loaded(copy, redis)
-        for replica in (following, latecomer, restored):
-            assert state_of(replica.current.model) == state_of(in_process.model)
-        sums = {item: total for item, total in reference.popularity().items() if total}
-        assert stored_popularity(own) == stored_popularity(copy) == sums
+        batches = [*batches_as_read(first, random), *batches_as_read(rest, random)]
+        for model in await models_after(own, batches, random, tmp_path):
+            assert state_of(model) == state_of(in_process.model), case
         with connect(own) as raw:
-            withdrawn = {item for item in items if reference.fields.get(("available", item)) is False}
+            withdrawn = {item for item in ITEMS if reference.fields.get(("available", item)) is False}
             assert {each.decode() for each in raw.smembers(key(own, "unavailable"))} == withdrawn
+
+
+@pytest.mark.parametrize("seed", seeds(2, 40))
+async def test_where_the_order_matters_every_worker_still_agrees(settings, tmp_path, seed):
+    for case in range(25 * seed, 25 * seed + 25):
+        random, own = Random(case), settings.changed(namespace=f"{settings.namespace}-{case}-")
+        batches = batches_as_read(sent_records(random), random)
+        following, _, *others = map(state_of, await models_after(own, batches, random, tmp_path))
+        for other in others:
+            assert other == following, case
 
 
 async def test_events_without_effect_are_counted_once_each(redis):
@@ -194,7 +282,14 @@ async def test_an_older_export_does_not_undo_a_correction(redis, settings, tmp_p
         events = RatingEvent("ann", "dune", rating, 0), ItemEvent("dune", day, ["SF"], True, 0)
         await store(redis, *(Record(event, now()) for event in events))
         counts = await export(settings, tmp_path / day)
-        assert counts == {"ratings": 1, "feedback": 0, "items": 1, "users": 0, "erasures": 0}
+        assert counts == {
+            "ratings": 1,
+            "feedback": 0,
+            "interactions": 0,
+            "items": 1,
+            "users": 0,
+            "erasures": 0,
+        }
     other = settings.changed(namespace=f"{settings.namespace}other")
     assert await restore(other, tmp_path / "tuesday") == counts
     assert await restore(other, tmp_path / "monday") == counts | {"outdated_events": 2}

@@ -39,6 +39,7 @@ for _, are_merges in ipairs({true, false}) do
         stands, is_kept = describe_item(subject_id, field, entry)
       elseif not (anyone_erased and is_erased(subject_id, date, sent_at, true)) then
         stands, is_kept = describe_user(subject_id, field, entry)
+        if are_merges and is_kept then repeat_for_late_merge(subject_id, date, interactions) end
       end
       -- An event counts once, however many of its fields lose.
       if not stands and (subject_id ~= outdated_subject or field == outdated_field) then
@@ -62,7 +63,7 @@ end
 for _, each in ipairs(batch.interactions) do
   local user_id = each[1]
   if anyone_erased and next(erasures_of(user_id)) then
-    each[2] = sifted(each[2], function(date, sent_at) return not is_erased(user_id, date, sent_at, true) end)
+    each[2] = sifted(user_id, each[2], function(date, sent_at) return not is_erased(user_id, date, sent_at, true) end)
   end
   if each[2] ~= '' then
     call('APPEND', interactions_prefix .. user_id, each[2])

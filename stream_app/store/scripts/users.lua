@@ -61,13 +61,27 @@ local function describe_user(user_id, field, entry)
   return stands, is_kept
 end
 
+-- A merge that is read late parts what followers have already joined or dropped. So the log repeats what it takes.
+local function repeat_for_late_merge(user_id, merged_at, logged_interactions)
+  local stored = call('HGETALL', opinions_prefix .. user_id)
+  for index = 2, #stored, 2 do
+    if #stored[index] > OPINION_BYTES then table.insert(repeated_opinions, {user_id, stored[index - 1]}) end
+  end
+  if #read_packed(user_facts.interests, user_id) > 1 then table.insert(repeated_facts, {user_id, 'interests'}) end
+  local taken, is_late = {}, false
+  for line, date in (call('GET', interactions_prefix .. user_id) or ''):gmatch(INTERACTION) do
+    if tonumber(date) <= merged_at then taken[#taken + 1] = line else is_late = true end
+  end
+  if is_late and taken[1] then table.insert(logged_interactions, {user_id, table.concat(taken)}) end
+end
+
 -- Keeps the interactions for which `is_kept(date, sent, kind, line)` holds, and of copies the one dated last.
-local function sifted(lines, is_kept)
-  local kept, dates, places = {}, {}, {}
+local function sifted(user_id, lines, is_kept)
+  local kept, dates, places, part_of = {}, {}, {}, parts_of(user_id)
   for line, date, stated_later, sent_later, kind, item in lines:gmatch(INTERACTION) do
     date = tonumber(date)
     if is_kept(date, date + sent_later, kind, line) then
-      local identity = whole(date + stated_later) .. ' ' .. kind .. item
+      local identity = part_of({date}) .. ' ' .. whole(date + stated_later) .. ' ' .. kind .. item
       local place = places[identity] or #kept + 1
       if date >= (dates[place] or 0) then kept[place], dates[place], places[identity] = line, date, place end
     end
@@ -78,7 +92,7 @@ end
 local function sift_interactions(user_id, is_kept)
   local key = interactions_prefix .. user_id
   local held = call('GET', key) or ''
-  local kept = sifted(held, is_kept)
+  local kept = sifted(user_id, held, is_kept)
   if #kept == #held then return end
   if kept == '' then call('DEL', key) else call('SET', key, kept) end
 end
@@ -130,6 +144,7 @@ local function erase(hash, up_to, user_id, after)
       if #kept > 0 then table.insert(repeated_facts, {user_id, field}) end
     end
   end
+  merges_of[user_id] = nil
   sift_interactions(user_id, function(date) return date <= after or date > up_to end)
 end
 
