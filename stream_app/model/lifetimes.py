@@ -79,7 +79,7 @@ class Lifetimes:
             if field in ("published_at", "expires_at"):
                 unset = NEVER if field == "expires_at" else -NEVER
                 times[field] = unset if value is None else microseconds(value)
-            elif field.startswith(ATTRIBUTE):
+            elif value is not None and field.startswith(ATTRIBUTE):
                 self.attribute_names.add(field.removeprefix(ATTRIBUTE))
         if not dates:
             del self._dates[item]

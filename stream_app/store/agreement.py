@@ -9,6 +9,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from stream_app.contract.kinds import strengths_of
 from stream_app.model.similarity import MEASURES
 from stream_app.ranking.settings import RankingSettings
 from stream_app.settings import Settings
@@ -53,10 +54,10 @@ def odd_workers(overview: Overview) -> list[str]:
     """A line for each worker whose settings differ from those in force, or from most serve workers'."""
     served = [report.list_settings | {"scale": None} for report in overview.workers_of("serve")]
     defaults = _list_values(RankingSettings()) if any(each != served[0] for each in served) else {}
-    in_force = dict(_flat(json.loads(overview.row_settings or "{}")))
+    in_force = _row_values(overview.row_settings) if overview.row_settings else {}
     lines = []
     for report in overview.workers:
-        own, usual = dict(_flat(json.loads(report.row_settings))), dict(in_force)
+        own, usual = _row_values(report.row_settings), dict(in_force)
         if report.role == "serve" and defaults:
             own |= defaults | report.list_settings
             usual |= defaults | max(served, key=served.count)
@@ -64,9 +65,16 @@ def odd_workers(overview: Overview) -> list[str]:
         usual["scale"] = str(overview.scale)
         names = [name for name in (own | usual if in_force else ()) if own.get(name) != usual.get(name)]
         if names:
-            differences = "; ".join(f"{name} is {own.get(name)}, not {usual.get(name)}" for name in names)
+            differences = "; ".join(
+                f"{name} is {own.get(name, 'unset')}, not {usual.get(name, 'unset')}" for name in names
+            )
             lines.append(f"the {report.role} worker {report.place}: {differences}")
     return lines
+
+
+def _row_values(written: str) -> dict[str, Any]:
+    values = json.loads(written)
+    return dict(_flat(values | {"kinds": strengths_of(values.get("kinds", {}))}))
 
 
 def _list_values(settings: RankingSettings) -> dict[str, Any]:

@@ -95,7 +95,7 @@ def topics_are_deleted_and_made_again(system):
 
 
 def topic_is_deleted_and_left_to_the_workers(system):
-    topic = system.random.choice(["ratings", "items", "users"])
+    topic = system.random.choice(["ratings", "interactions", "items", "users"])
     with system.traffic.avoiding(topic):
         _drain(system)
         _delete_topic(system, topic)

@@ -1,15 +1,19 @@
 """What must hold after any fault: all is as in a run that nothing disturbed."""
 
+import time
+
 import msgspec
+import pytest
 
 from stream_app import Recommender
 from stream_app.algorithms import ALGORITHMS
-from stream_app.contract.building import ChangeBuilder
 from stream_app.contract.messages import EVENT_TYPES, Request
 from stream_app.contract.query import query_of
 from stream_app.model.similarity import MEASURES, item_hash
 from tests.faults.events import ITEMS, STAPLES
 from tests.harness import eventually
+from tests.records import Record
+from tests.reference import Reference, changes_of, unpack_rows
 from tests.system.stored import stored_popularity, stored_rows
 
 
@@ -26,12 +30,16 @@ def run_checked(system, *faults):
 def check(system):
     for worker in system.workers:
         worker.wait_until_healthy()
+    # `status --wait` waits for events and not for the clock, so an event must follow the last expiry.
+    time.sleep(max(0, system.traffic.events.last_moment - time.time()))
+    system.traffic.send_ratings(1)
     status = system.settle()
-    changes, bad_events = _changes_that_count(system)
+    records, bad_events = _records_that_count(system)
     undisturbed = Recommender(system.settings)
-    undisturbed.apply(changes)
+    undisturbed.apply(changes_of(records, system.settings.scale))
     model = undisturbed.model
     _assert_equal("users, items and ratings", (status.users, status.items, status.ratings), model.counts())
+    _assert_equal("interactions", status.interactions, model.interaction_count())
     _assert_equal("lag and stale rows", (status.lag, status.stale_rows), (0, 0))
     _assert_equal("dead letters", status.dead_letters, bad_events + system.repeated_dead_letters)
     _assert_equal("lost records", status.lost_records, system.lost_records)
@@ -49,15 +57,33 @@ def check(system):
         assert "Traceback" not in worker.log, f"{worker.log_file.name}:\n{worker.log}"
 
 
-def _changes_that_count(system):
-    built, bad_events = ChangeBuilder(system.settings.scale), 0
+def check_against_the_reference(system):
+    """After `check`, which holds the workers against the product's own model. This is much slower."""
+    reference, status = Reference(_records_that_count(system)[0], system.settings), system.status()
+    counts = status.users, status.items, status.ratings, status.interactions
+    _assert_equal("counts", counts, (*reference.counts(), len(reference.interactions)))
+    sums = {item_id: total for item_id, total in reference.popularity().items() if total}
+    _assert_equal("popularity sums", stored_popularity(system.settings), sums)
+    for measure in MEASURES:
+        rows = unpack_rows(measure, stored_rows(system.settings, measure), ITEMS)
+        assert rows.keys() == (expected := reference.rows(measure)).keys()
+        for item, row in rows.items():
+            assert row == pytest.approx(expected[item], rel=1e-5, abs=1e-5), (measure, item)
+
+
+def _records_that_count(system):
+    records, bad_events = [], 0
     for event in sorted(system.traffic.ledger, key=lambda event: (event.sent, event.partition, event.offset)):
         if event.counts:
             try:
-                built.add(msgspec.convert(event.value, EVENT_TYPES[event.topic]), event.sent)
+                records.append(
+                    Record(
+                        msgspec.convert(event.value, EVENT_TYPES[event.topic]), event.sent, event.partition
+                    )
+                )
             except msgspec.ValidationError:
                 bad_events += 1
-    return built.changes, bad_events
+    return records, bad_events
 
 
 def _filled(rows):
@@ -75,13 +101,16 @@ def _check_replies(traffic):
 
 
 def _check_lists(system, undisturbed):
+    names = sorted(undisturbed.model.state.catalogue.attributes.sorts)
     asked = [
         {
             "user_id": user_id,
             "algorithm": algorithm,
             "seed_items": STAPLES[:2] if algorithm in ("similar", "bought-together") else [],
+            "repeats": "allow" if number % 2 else "never",
+            "fields": names,
         }
-        for user_id in system.traffic.events.recent_users()
+        for number, user_id in enumerate(system.traffic.events.recent_users())
         for algorithm in ALGORITHMS
     ]
     # Going round the partitions reaches every serve worker.
@@ -94,8 +123,8 @@ def _check_lists(system, undisturbed):
         expected = undisturbed.rank(query_of(Request(request_id=0, **fields)))
         _assert_equal(
             f"the items for {fields}",
-            [(item["item_id"], item.get("title")) for item in reply["items"]],
-            [(item.item_id, item.title) for item in expected],
+            [(item["item_id"], item.get("title"), item.get("attributes")) for item in reply["items"]],
+            [(item.item_id, item.title, item.attributes) for item in expected],
         )
         for got, item in zip(reply["items"], expected, strict=True):
             assert abs(got["score"] - item.score) < 1e-3, f"for {fields}, {got} should be {item}"

@@ -9,7 +9,7 @@ from itertools import chain, count, islice
 from pathlib import Path
 
 from tests.faults.catalogue import FAULTS
-from tests.faults.oracle import run_checked
+from tests.faults.oracle import check_against_the_reference, run_checked
 from tests.faults.system import ROLES, System
 
 _MOST_WORKERS = 2
@@ -24,6 +24,7 @@ def soak(system, faults, minutes):
         together = list(islice(shuffled, chance.randint(1, 3)))
         print(f"{elapsed:5.0f} s  {', '.join(fault.__name__ for fault in together)}", flush=True)
         run_checked(system, *together)
+        check_against_the_reference(system)
         system.dismiss(*(worker for role in ROLES for worker in system.of(role)[_MOST_WORKERS:]))
 
 

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 
 from tests.faults.catalogue import SHORT_FORM
-from tests.faults.oracle import check, run_checked
+from tests.faults.oracle import check, check_against_the_reference, run_checked
 from tests.faults.system import System
 from tests.faults.traffic import Acknowledged
 
@@ -44,6 +44,12 @@ def bench(tmp_path_factory):
 def test_all_is_as_if_undisturbed_after(bench, fault):
     with bench as system:
         run_checked(system, fault)
+
+
+def test_all_equals_the_reference(bench):
+    with bench as system:
+        run_checked(system)
+        check_against_the_reference(system)
 
 
 def test_the_oracle_notices_one_missing_rating(bench):

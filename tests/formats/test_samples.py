@@ -28,12 +28,13 @@ from stream_app.store.opening import open_namespace
 from stream_app.store.writing import store_changes
 from tests.records import Record
 from tests.reference import changes_of
-from tests.system.stored import connect, contents, stored_popularity
+from tests.system.stored import connect, contents
 
 FORMATS = sorted(Path(__file__).parent.glob("format-*"))
 # The worked example, and then: flo rates dune, removes a rating of emma, marks rebecca unwanted with a score,
 # likes ubik and states an interest; persuasion is withdrawn; gus rates dune and is erased.
 # From format 2, that removal and ubik's title have each won a tie with a finer date.
+# make_sample.py has all of it, and what format 2 adds: interactions, merges, attributes and lifetimes.
 POPULARITY = {
     "dune": 20.5,
     "foundation": 13,
@@ -44,6 +45,7 @@ POPULARITY = {
     "solaris": 9,
     "ubik": 5,
 }
+SINCE_FORMAT_2 = {"dune": 25.5, "hyperion": 18, "foundation": 16, "almanac": 0}
 
 
 def fill_redis(settings, sample):
@@ -51,7 +53,9 @@ def fill_redis(settings, sample):
     with connect(settings) as store:
         for key, content in json.loads((sample / "redis.json").read_text()).items():
             key = key.replace("recs", settings.namespace)
-            if key.endswith(":log"):
+            if isinstance(content, str):
+                store.set(key, content.encode("latin-1"))
+            elif key.endswith(":log"):
                 for entry_id, fields in content.items():
                     store.xadd(key, as_bytes(fields), id=entry_id)
             elif key.endswith("}:popularity"):
@@ -71,11 +75,23 @@ def events(directory):
     return {
         path.name: sorted(re.sub(r',"sent":\d+', "", path.read_text()).splitlines())
         for path in directory.glob("*.jsonl")
+        if path.stat().st_size
     }
 
 
+async def loaded(settings):
+    async with Connection(settings) as redis:
+        replica = Replica(settings, redis, Outages(), keeps_rows=True)
+        await replica.load()
+    return replica.current
+
+
+async def popularity(settings):
+    return {item: total / 1e6 for item, total in (await loaded(settings)).model.popularity().items()}
+
+
 async def assert_holds_the_sample(settings, sample, directory):
-    assert stored_popularity(settings) == {item: total * 1_000_000 for item, total in POPULARITY.items()}
+    assert await popularity(settings) == POPULARITY | (SINCE_FORMAT_2 if sample != FORMATS[0] else {})
     await export(settings, directory)
     assert events(directory) == events(sample / "export")
     assert user_hash("gus") in (directory / "erasures.jsonl").read_text()
@@ -84,14 +100,12 @@ async def assert_holds_the_sample(settings, sample, directory):
 @pytest.mark.parametrize("sample", FORMATS, ids=lambda path: path.name)
 async def test_redis_opens_whole(settings, sample, tmp_path):
     fill_redis(settings, sample)
-    async with Connection(settings) as redis:
-        replica = Replica(settings, redis, Outages(), keeps_rows=True)
-        await replica.load()
-    assert replica.current.bookmarks[Partition("recs.feedback", 0)].offset == 2
+    snapshot = await loaded(settings)
+    assert snapshot.bookmarks[Partition("recs.feedback", 0)].offset == 2
     await assert_holds_the_sample(settings, sample, tmp_path)
-    assert {each.item_id: each.title for each in replica.current.model.history("flo", 9)}["ubik"] == "Ubik"
+    assert {each.item_id: each.title for each in snapshot.model.history("flo", 9)}["ubik"] == "Ubik"
     # No learn worker has run, so these come from the stored rows.
-    best = Ranker(replica.current.model, settings).rank(Query("ann", "urpa"))[0]
+    best = Ranker(snapshot.model, settings).rank(Query("ann", "urpa"))[0]
     assert (best.item_id, best.source, round(best.predicted_rating, 2)) == ("hyperion", "urpa", 4.46)
 
 
@@ -119,10 +133,10 @@ async def test_an_erasure_that_waited_through_the_upgrade_takes_what_was_dated_a
         store.hset(f"{settings.namespace}:opinions:hal", "memoir", ahead)
     async with Connection(settings) as redis:
         await open_namespace(redis, Scale())
-        assert "memoir" in stored_popularity(settings)
+        assert "memoir" in await popularity(settings)
         erasure = Record(UserEvent("hal", erase=True), stored_at + 30_000_000)
         await store_changes(redis, changes_of([erasure], Scale()), Scale())
-    assert "memoir" not in stored_popularity(settings)
+    assert "memoir" not in await popularity(settings)
 
 
 class Killed(Exception):
@@ -179,7 +193,7 @@ async def test_of_two_format_1_exports_the_newer_stands(settings, tmp_path):
         os.utime(folder / "manifest.json", (0, 1_750_000_000 + 86_400 * day))
     for day in "21":
         await restore(settings, tmp_path / day)
-    assert stored_popularity(settings)["zorba"] == 4_000_000
+    assert (await popularity(settings))["zorba"] == 4
 
 
 @pytest.mark.parametrize("prefix", ["{0}:", "{0}:{{{0}}}:"])

@@ -122,13 +122,15 @@ class People:
                 user = str(record.event.user_id)
                 self.erased_up_to[user] = max(self.erased_up_to[user], date(record))
         last_sent = {(merge.visitor, merge.time): merge for merge in map(merge_in, records) if merge}
-        self.merges = sorted(last_sent.values())
+        self.merges = defaultdict(list)
+        for merge in sorted(last_sent.values()):
+            self.merges[merge.visitor].append(merge)
 
     def way(self, user, time):
         """The merges that an event goes through."""
         passed = []
         while True:
-            merge = next((each for each in self.merges if each.visitor == user and each.time >= time), None)
+            merge = next((each for each in self.merges[user] if each.time >= time), None)
             if not merge or merge in passed:
                 return passed
             passed.append(merge)

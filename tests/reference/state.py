@@ -36,6 +36,10 @@ class Reference:
         pairs = {key[1:3] for key in newest if key[0] != "interests"}
         opinions = [opinion for pair in pairs for opinion in self._in_force(*pair, newest)]
         self.opinions = sorted(opinions, key=place, reverse=True)
+        self._by_user, self._by_item = defaultdict(list), defaultdict(list)
+        for each in self.opinions:
+            self._by_user[each.user].append(each)
+            self._by_item[each.item].append(each)
         self.described = {item for _, item in descriptions}
         self.known = self.described | {each.item for each in self.opinions if each.role != "seen"}
         self.deleted = ever_deleted - self.described
@@ -76,10 +80,10 @@ class Reference:
         }
 
     def history(self, user, roles):
-        return [each for each in self.opinions if each.user == user and each.role in roles]
+        return [each for each in self._by_user[user] if each.role in roles]
 
     def raters(self, item, roles):
-        return [each for each in self.opinions if each.item == item and each.role in roles]
+        return [each for each in self._by_item[item] if each.role in roles]
 
     def mean(self, user):
         millionths = [round(each.value * 1e6) for each in self.history(user, ["rated"])]

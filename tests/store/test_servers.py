@@ -14,9 +14,11 @@ from redis import RedisError
 from stream_app import Settings, StreamAppError, Unavailable
 from stream_app.agents.presence import Presence
 from stream_app.agents.replica import Replica
-from stream_app.contract.messages import UserEvent
+from stream_app.contract.changes import Changes, Opinions, Trim
+from stream_app.contract.messages import InteractionEvent, UserEvent
 from stream_app.local.ports import LOOPBACK, free_port
 from stream_app.local.redis import RedisServer
+from stream_app.model.similarity import Standing
 from stream_app.operations.backup import export, restore
 from stream_app.recovery.outages import Outages
 from stream_app.store.connection import Connection
@@ -43,17 +45,24 @@ async def use_every_script(settings, folder):
         await replica.load()
         presence = Presence("learn", settings.changed(max_raters=5), redis, Outages(), lambda: 0)
         await presence._check_in()
-        erasure = changes_of([UserEvent("flo", erase=True, timestamp=1_780_000_000)], settings.scale)
-        assert await store_changes(redis, erasure, settings.scale)
+        erasure = UserEvent("flo", erase=True, timestamp=1_780_000_000)
+        view, merge = (
+            InteractionEvent("cookie", "dune", "view", 9),
+            UserEvent("ann", merge_from="cookie", timestamp=9),
+        )
+        trim = Changes(Opinions(), trims=[Trim("cookie", [], -1, -1)])
+        for changes in (*(changes_of([each], settings.scale) for each in (erasure, view, merge)), trim):
+            assert await store_changes(redis, changes, settings.scale)
         progress = Progress((await read_overview(redis)).head, 0, 0, None, 1, [0], 0, 0, 0)
-        await store_rows(redis, "urpa", ([7], [bytes(16)]), progress)
+        await store_rows(redis, "together", ([7], [bytes(12)]), [Standing("dune", 5, False)], progress)
         assert (await read_overview(redis)).progress == {0: progress}
         await presence.check_out()
     assert await export(settings, folder) == {
         "ratings": 20,
         "feedback": 0,
+        "interactions": 1,
         "items": 8,
-        "users": 0,
+        "users": 1,
         "erasures": 2,
     }
 
@@ -101,7 +110,7 @@ async def test_a_script_touches_only_the_keys_that_it_declares(own_redis, tmp_pa
                 touched.update(keys)
             elif line["command"].startswith("EVALSHA"):
                 declared = keys[: int(line["command"].split()[2])]
-    assert {"recs:meta", "recs:{recs}:opinions:flo", "recs:{recs}:rows:urpa"} <= touched
+    assert {"recs:meta", "recs:{recs}:opinions:flo", "recs:{recs}:rows:together"} <= touched
 
 
 async def test_a_cluster_works_through_any_node_and_a_moving_slot_hides_nothing(tmp_path):

@@ -34,9 +34,10 @@ def stored_rows(settings, measure):
 
 
 def contents(settings):
-    """Each key of the namespace, with a hash's fields, a set's scores by member, or a stream's entries."""
+    """Each key of the namespace, with its text, a hash's fields, a set's scores, or a stream's entries."""
     with connect(settings) as store:
         readers = {
+            b"string": store.get,
             b"hash": store.hgetall,
             b"set": lambda name: dict.fromkeys(store.smembers(name), 0),
             b"zset": lambda name: dict(store.zrange(name, 0, -1, withscores=True)),
@@ -47,7 +48,7 @@ def contents(settings):
         return {name.decode(): readers[store.type(name)](name) for name in names}
 
 
-def every_byte(settings):
+def every_byte(settings, with_log=True):
     """All keys, fields and values of the namespace."""
 
     def parts(value):
@@ -55,7 +56,10 @@ def every_byte(settings):
             return [part for pair in value.items() for each in pair for part in parts(each)]
         return [value if isinstance(value, bytes) else str(value).encode()]
 
-    return b"\n".join(parts(contents(settings)))
+    held = contents(settings)
+    if not with_log:
+        del held[key(settings, "log")]
+    return b"\n".join(parts(held))
 
 
 def bytes_held(settings):

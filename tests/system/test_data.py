@@ -3,6 +3,7 @@
 import asyncio
 import json
 import random
+import struct
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
@@ -13,7 +14,7 @@ import pytest
 from confluent_kafka.admin import AdminClient, ConfigResource
 
 from stream_app import BlockingClient, StreamAppError
-from stream_app.model.similarity import MEASURES
+from stream_app.model.similarity import MEASURES, item_hash
 from stream_app.operations.backup import export, restore
 from tests.harness import eventually
 from tests.system.conftest import PATIENT
@@ -46,6 +47,9 @@ def crowd(outsider, system):
         "feedback", *({"user_id": user, "item_id": n, "kind": kinds[n % 4]} for n, user in enumerate(USERS))
     )
     outsider.publish("users", {"user_id": "newcomer", "interests": ["shelf > 3"]})
+    outsider.publish("interactions", *(some_interaction(chance, user) for user in [*USERS, "cookie"] * 5))
+    outsider.publish("users", {"user_id": USERS[0], "merge_from": "cookie"})
+    outsider.publish("items", {"item_id": 58, "deleted": True}, {"item_id": 59, "expires_at": time.time()})
     settle(system)
 
 
@@ -55,6 +59,10 @@ def some_rating(chance):
         "item_id": chance.randrange(60),
         "rating": chance.choice([None, 1, 2, 3.5, 5]),
     }
+
+
+def some_interaction(chance, user):
+    return {"user_id": user, "item_id": chance.randrange(60), "kind": chance.choice(["view", "purchase"])}
 
 
 def learned(settings):
@@ -105,6 +113,67 @@ def test_an_erased_user_leaves_no_trace_and_stays_away(outsider, system, tmp_pat
     assert b"only-theirs" not in every_byte(system)
 
 
+@pytest.mark.parametrize("erased", [["owner"], ["phone", "tablet"]], ids=" and ".join)
+def test_an_erasure_takes_what_merges_gave_before_status_returns(outsider, system, erased):
+    before, ids = learned(system), {name: f"{name}-of-{len(erased)}" for name in ("owner", "phone", "tablet")}
+    for name, into in (("tablet", "phone"), ("phone", "owner")):
+        outsider.publish(
+            "interactions", {"user_id": ids[name], "item_id": "bought-there", "kind": "purchase"}
+        )
+        outsider.publish("ratings", {"user_id": ids[name], "item_id": 3, "rating": 5})
+        outsider.publish("users", {"user_id": ids[name], "interests": ["shelf"]})
+        outsider.publish("users", {"user_id": ids[into], "merge_from": ids[name]})
+    assert learned(system)[0]["bought-there"] == 5_000_000
+
+    outsider.publish("users", *({"user_id": ids[name], "erase": True} for name in erased))
+    assert learned(system) == before
+    held = every_byte(system, with_log=False)
+    assert [each for each in (*ids.values(), "bought-there") if each.encode() in held] == []
+
+
+def test_export_of_one_user_follows_merges(outsider, system, tmp_path):
+    for time_of_day, (item, user) in enumerate([("hers", "alma"), ("his", "bert"), ("nobody's", None)]):
+        at = 1_700_000_000 + 100 * time_of_day
+        outsider.publish(
+            "interactions", {"user_id": "kiosk", "item_id": item, "kind": "view", "timestamp": at}
+        )
+        outsider.publish("ratings", {"user_id": "kiosk", "item_id": item, "rating": 4, "timestamp": at})
+        if user:
+            outsider.publish("users", {"user_id": user, "merge_from": "kiosk", "timestamp": at + 1})
+    settle(system)
+    for user, item in (("alma", "hers"), ("bert", "his"), ("kiosk", "nobody's")):
+        asyncio.run(export(system, tmp_path / user, user))
+        for name in ("interactions", "ratings"):
+            assert [line["item_id"] for line in exported(tmp_path / user, name)] == [item]
+        merges = [(line["user_id"], line["merge_from"]) for line in exported(tmp_path / user, "users")]
+        assert merges == [(user, "kiosk")] * (user != "kiosk")
+
+
+def test_a_tombstone_gives_back_an_items_description_and_rows_until_it_is_described_again(outsider, system):
+    def in_rows():
+        return {
+            measure: (
+                hashed in rows.item_hashes,
+                any(struct.pack("<q", hashed) in row for row in rows.packed),
+            )
+            for measure in MEASURES
+            for rows in [stored_rows(system, measure)]
+        }
+
+    before, hashed = learned(system), item_hash("7")
+    assert set(in_rows().values()) == {(True, True)}
+    outsider.publish("items", None, key="7")
+    assert outsider.item_ids(candidates=[7]) == []
+    assert "7" not in learned(system)[0]
+    assert set(in_rows().values()) == {(False, False)}
+    held = every_byte(system, with_log=False)
+    assert b'"Book 7"' not in held and struct.pack("<q", hashed) not in held
+
+    outsider.publish("items", {"item_id": 7, "title": "Book 7", "categories": ["shelf > 2"]})
+    assert outsider.item_ids(candidates=[7]) == ["7"]
+    assert learned(system) == before
+
+
 def test_topics_let_go_of_records_soon_after_seven_days(system):
     admin = AdminClient({"bootstrap.servers": system.kafka})
     resource = ConfigResource("topic", f"{system.namespace}.ratings")
@@ -114,6 +183,8 @@ def test_topics_let_go_of_records_soon_after_seven_days(system):
 
 def test_restoring_a_newer_export_carries_out_its_erasures(outsider, system, settings, tmp_path):
     outsider.publish("ratings", {"user_id": "leaver", "item_id": "memoir", "rating": 5})
+    outsider.publish("interactions", {"user_id": "leaver's phone", "item_id": "memoir", "kind": "view"})
+    outsider.publish("users", {"user_id": "leaver", "merge_from": "leaver's phone"})
     settle(system)
     asyncio.run(export(system, tmp_path / "older"))
     outsider.publish("users", {"user_id": "leaver", "erase": True})
@@ -121,9 +192,9 @@ def test_restoring_a_newer_export_carries_out_its_erasures(outsider, system, set
     asyncio.run(export(system, tmp_path / "newer"))
 
     asyncio.run(restore(settings, tmp_path / "older"))
-    assert "memoir" in stored_popularity(settings)
+    assert b"leaver" in every_byte(settings, with_log=False)
     asyncio.run(restore(settings, tmp_path / "newer"))
-    assert stored_popularity(settings) == stored_popularity(system)
+    assert b"leaver" not in every_byte(settings, with_log=False)
     assert not any(b"leaver" in path.read_bytes() for path in (tmp_path / "newer").iterdir())
 
 

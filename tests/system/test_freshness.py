@@ -24,12 +24,17 @@ def crowd(outsider, system):
     settle(system)
 
 
-def test_what_was_just_rated_or_marked_is_never_in_the_reply(outsider):
+def test_what_was_just_rated_marked_chosen_or_merged_is_never_in_the_reply(outsider):
     gone = set()
     top = outsider.item_ids(user_id="u1")[0]
     for turn in range(200):
         about = {"user_id": "u1", "item_id": top}
-        if turn % 2:
+        if turn % 8 == 3:
+            outsider.publish("interactions", about | {"kind": "view"})
+        elif turn % 8 == 7:
+            outsider.publish("interactions", about | {"user_id": f"cookie{turn}", "kind": "cart"})
+            outsider.publish("users", {"user_id": "u1", "merge_from": f"cookie{turn}"})
+        elif turn % 2:
             outsider.publish("ratings", about | {"rating": 5})
         else:
             outsider.publish("feedback", about | {"kind": ("unwanted", "liked", "seen")[turn % 3]})
@@ -47,6 +52,10 @@ def test_what_was_just_rated_or_marked_is_never_in_the_reply(outsider):
 def test_the_catalogue_and_the_sums_are_fresh_too(outsider):
     outsider.publish("ratings", *({"user_id": f"fan{n}", "item_id": "hit", "rating": 5} for n in range(100)))
     assert outsider.item_ids(algorithm="popular")[0] == "hit"
+    for price in range(10):
+        outsider.publish("items", {"item_id": "hit", "attributes": {"price": price}})
+        (item,) = outsider.ask(filter={"price": price}, fields=["price"])["items"]
+        assert item["attributes"] == {"price": price}
     outsider.publish("items", {"item_id": "hit", "available": False})
     assert "hit" not in outsider.item_ids(algorithm="popular")
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import secrets
-from contextlib import asynccontextmanager
 
 import hypothesis
 import msgspec
@@ -17,8 +16,6 @@ from stream_app.contract.messages import EVENT_TYPES
 from stream_app.contract.query import Query
 from stream_app.model.similarity import MEASURES
 from stream_app.operations.status import wait_until_learned
-from stream_app.ranking.warm_up import warm_up
-from tests.harness import new_app
 from tests.records import Producers, Record
 from tests.reference import (
     ITEMS,
@@ -27,10 +24,12 @@ from tests.reference import (
     assert_same_list,
     assert_same_rows,
     changes_of,
-    random_event,
+    order_free,
+    random_events,
     small_settings,
     unpack_rows,
 )
+from tests.system.inside import workers_in_this_process
 from tests.system.stored import stored_popularity, stored_rows
 
 
@@ -52,22 +51,6 @@ def fresh_namespace(settings, overrides):
 
 def without_zeros(sums):
     return {item_id: total for item_id, total in sums.items() if total}
-
-
-@asynccontextmanager
-async def workers_in_this_process(settings):
-    """The real workers, without the seconds that a new process takes."""
-    app = new_app(settings)
-    for role in app.roles:
-        warm_up(settings, role)
-    await app.start()
-    try:
-        while any(worker.problem() for worker in app.workers.values()):
-            assert not app.crash_reason
-            await asyncio.sleep(0.01)
-        yield
-    finally:
-        await app.stop()
 
 
 def records_in_kafka(settings, count):
@@ -97,10 +80,20 @@ def records_in_kafka(settings, count):
 @examples(12)
 def test_redis_the_workers_and_recommender_equal_the_formulas(settings, size, overrides, chance):
     settings = fresh_namespace(settings, overrides)
-    producers, events = Producers(chance, now()), [random_event(chance) for _ in range(size)]
+    producers, events = Producers(chance, now()), random_events(chance, size)
     events += chance.sample(events, size // 2)
+    # The broker dates most events, so which ones could depend on their order is not known beforehand.
+    # Merges are therefore learned first, and some of those are dated by the broker too.
+    events = order_free(events, settings, merges_first=True)
+    merges = [event for event in events if getattr(event, "merge_from", None)]
+    others = [event for event in events if event not in merges]
     queries = [
-        Query(user, algorithm, seed_items=ITEMS[:1] if algorithm in ("similar", "bought-together") else ())
+        Query(
+            user,
+            algorithm,
+            seed_items=ITEMS[:1] if algorithm in ("similar", "bought-together") else (),
+            repeats=chance.choice(["never", "allow"]),
+        )
         for user in USERS
         for algorithm in ALGORITHMS
     ]
@@ -111,13 +104,18 @@ def test_redis_the_workers_and_recommender_equal_the_formulas(settings, size, ov
             Publisher(settings) as publisher,
             Client(settings) as client,
         ):
-            for event in events:
-                # Some keep their dates, which are years old.
-                topic, record = publisher.record_of(chance.choice([event, producers.stamped(event, now())]))
-                await publisher.publish(topic, [record])  # To any partition, whatever its key.
-            status = await wait_until_learned(settings)
+            for part in filter(None, (merges, others)):
+                for event in part:
+                    # Some keep their dates, which are years old.
+                    topic, record = publisher.record_of(
+                        chance.choice([event, producers.stamped(event, now())])
+                    )
+                    await publisher.publish(topic, [record])  # To any partition, whatever its key.
+                status = await wait_until_learned(settings)
             asked = (
-                client.recommend(each.user_id, algorithm=each.algorithm, seed_items=each.seed_items)
+                client.recommend(
+                    each.user_id, algorithm=each.algorithm, seed_items=each.seed_items, repeats=each.repeats
+                )
                 for each in queries
             )
             return status, await asyncio.gather(*asked)
@@ -127,6 +125,7 @@ def test_redis_the_workers_and_recommender_equal_the_formulas(settings, size, ov
     reference, in_process = Reference(records, settings), Recommender(settings)
     in_process.apply(changes_of(sorted(records, key=lambda record: record[1:]), settings.scale))
     assert (status.users, status.items, status.ratings, status.dead_letters) == (*reference.counts(), 0)
+    assert status.interactions == len(reference.interactions)
     assert stored_popularity(settings) == without_zeros(reference.popularity())
     for measure in MEASURES:
         assert_same_rows(unpack_rows(measure, stored_rows(settings, measure), ITEMS), reference.rows(measure))

@@ -9,6 +9,7 @@ import pytest
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from stream_app import BlockingClient, Recommender
+from stream_app.contract.messages import InteractionEvent
 from stream_app.model.similarity import MEASURES
 from stream_app.operations.backup import export, restore
 from stream_app.operations.status import read_status
@@ -120,23 +121,26 @@ def test_rows_never_mix_and_the_odd_worker_is_named(settings, workers):
     def assert_rows_are_those_of(**overrides):
         settle(settings)
         alone = Recommender(**overrides)
-        alone.apply(changes_of(WORKED_EXAMPLE, settings.scale))
+        alone.apply(changes_of([*WORKED_EXAMPLE, view], settings.scale))
         for measure in MEASURES:
             expected = dict(zip(*alone.model.compute_rows(measure, 100), strict=True))
             got = dict(zip(*stored_rows(settings, measure), strict=True))
             assert got == {item: row for item, row in expected.items() if row}
 
-    other = {"together": {"neighbours": 2}, "urpa": {"shrinkage": 1}}
+    view = InteractionEvent("ann", "ubik", "view", 1_700_000_009)
+    other = {"together": {"neighbours": 2}, "urpa": {"shrinkage": 1}, "kinds": {"view": 0.2, "share": 0.9}}
     first, usual = workers.start_both(settings)
     odd_learner = workers.start("learn", settings, **other, wait=False)
     odd_server = workers.start("serve", settings, blend={"recent": 5})
     odd_learner.wait_until_ready()
     ratings = [msgspec.to_builtins(event) for event in WORKED_EXAMPLE if hasattr(event, "rating")]
     Outsider(settings).publish("ratings", *ratings)
+    Outsider(settings).publish("interactions", msgspec.to_builtins(view))
     assert_rows_are_those_of()
     assert sorted(each.partition(" with pid ")[2] for each in status(settings).odd_workers) == sorted(
         [
-            f"{odd_learner.pid}: urpa.shrinkage is 1.0, not 100.0; together.neighbours is 2, not 100",
+            f"{odd_learner.pid}: kinds.view is 0.2, not 0.6; kinds.share is 0.9, not unset; "
+            "urpa.shrinkage is 1.0, not 100.0; together.neighbours is 2, not 100",
             f"{odd_server.pid}: blend.recent is 5, not 30",
         ]
     )
