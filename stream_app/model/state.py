@@ -111,7 +111,9 @@ class State:
 
     def _learn_of_users(self, facts: list[Fact]) -> None:
         """Merges come first, since they say whose the interests are."""
-        merges = [fact for fact in facts if fact.field == MERGED_INTO]
+        standing = {(fact.time, fact.subject_id): fact for fact in facts if fact.field == MERGED_INTO}
+        # Oldest first, or one into an erased user would take with it the share of an earlier one.
+        merges = [standing[key] for key in sorted(standing)]
         self.users.add([*(fact.subject_id for fact in facts), *(fact.value for fact in merges)])
         self.fit()
         for fact in merges:

@@ -139,19 +139,12 @@ class Viewer:
 
         def score(item):
             npop = (pop[item] - min(pop.values()) + 0.5) / (max(pop.values()) - min(pop.values()) + 0.5)
-            return (
-                alpha * npop
-                + (1 - alpha) * cs[item]
-                - self.settings.unwanted.popcs_factor * self.penalty(item)
-            )
+            mixed = self.faded(item, alpha * npop + (1 - alpha) * cs[item])
+            return mixed - self.settings.unwanted.popcs_factor * self.penalty(item)
 
         closest = self.order(cs)
         tiers = [closest[start : start + size] for start in range(0, len(closest), size)]
-        return [
-            entry
-            for tier in tiers
-            for entry in self.entries({i: self.faded(i, score(i)) for i in tier}, "popcs")
-        ]
+        return [entry for tier in tiers for entry in self.entries({i: score(i) for i in tier}, "popcs")]
 
     def discount(self, item):
         scores = [each for each in self.state.opinions if each.role in SCORES]

@@ -5,12 +5,13 @@ from contextlib import asynccontextmanager
 from random import Random
 
 import pytest
+from msgspec.structs import replace
 
 from stream_app import Recommender, StreamAppError
 from stream_app.agents.replica import Replica
 from stream_app.contract.building import ChangeBuilder
 from stream_app.contract.dating import SECOND, now
-from stream_app.contract.messages import FeedbackEvent, ItemEvent, RatingEvent, UserEvent
+from stream_app.contract.messages import FeedbackEvent, InteractionEvent, ItemEvent, RatingEvent, UserEvent
 from stream_app.contract.scale import Scale
 from stream_app.model import browsing
 from stream_app.model.interactions import number_in
@@ -166,7 +167,7 @@ def seeds(usual, long):
     return [*range(usual), *(pytest.param(seed, marks=pytest.mark.soak) for seed in range(usual, long))]
 
 
-@pytest.mark.parametrize("seed", seeds(6, 60))
+@pytest.mark.parametrize("seed", seeds(3, 60))
 async def test_any_clocks_and_any_order_of_reading_give_the_reference(settings, tmp_path, seed):
     for case in range(25 * seed, 25 * seed + 25):
         random, merges_first = Random(case), case % 2
@@ -190,7 +191,7 @@ async def test_any_clocks_and_any_order_of_reading_give_the_reference(settings, 
             assert {each.decode() for each in raw.smembers(key(own, "unavailable"))} == withdrawn
 
 
-@pytest.mark.parametrize("seed", seeds(2, 40))
+@pytest.mark.parametrize("seed", seeds(1, 40))
 async def test_where_the_order_matters_every_worker_still_agrees(settings, tmp_path, seed):
     for case in range(25 * seed, 25 * seed + 25):
         random, own = Random(case), settings.changed(namespace=f"{settings.namespace}-{case}-")
@@ -198,6 +199,42 @@ async def test_where_the_order_matters_every_worker_still_agrees(settings, tmp_p
         following, _, *others = map(state_of, await models_after(own, batches, random, tmp_path))
         for other in others:
             assert other == following, case
+
+
+def at(second, event, sent=None):
+    """Dated so many seconds after START, and sent later."""
+    return Record(
+        replace(event, timestamp=START + round(second * SECOND)), START + round((sent or second + 9) * SECOND)
+    )
+
+
+VIEW = InteractionEvent("di", "a", "view")
+ANN, BO = (UserEvent(user, merge_from="di") for user in ("ann", "bo"))
+HARD_CASES = {
+    "a merge into an erased user was sent before an earlier merge": [
+        [at(5, ANN), at(3, BO, sent=15), at(1, VIEW)],
+        [at(30, UserEvent("ann", erase=True), sent=30)],
+    ],
+    "a merge lies between two copies": [
+        [at(1, VIEW, sent=1.2), at(1, VIEW, sent=1.8), at(1, VIEW, sent=1.9)],
+        [at(1.5, ANN)],
+    ],
+    "a merge lies between two ratings that tie": [
+        [at(1.7, RatingEvent("di", "a", 1)), at(1, RatingEvent("di", "a", 5), sent=20)],
+        [at(1.5, ANN)],
+    ],
+    "two visitors bring ratings of one date": [
+        [at(5, ANN), at(6, UserEvent("ann", merge_from="cy")), at(1, RatingEvent("cy", "a", 1))],
+        [at(1, RatingEvent("di", "a", 5))],
+    ],
+}
+
+
+@pytest.mark.parametrize("batches", HARD_CASES.values(), ids=HARD_CASES)
+async def test_cases_that_chance_seldom_finds(settings, tmp_path, batches):
+    reference = Reference([record for batch in batches for record in batch], settings)
+    for model in await models_after(settings, batches, Random(0), tmp_path):
+        assert_equals_the_reference(model, reference)
 
 
 async def test_events_without_effect_are_counted_once_each(redis):
