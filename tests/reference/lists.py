@@ -123,13 +123,13 @@ class Viewer:
 
     def trending(self, items):
         trends = {
-            item: self.faded(item, self.state.trend(item, self.settings.trend.short_days, self.state.now))
-            for item in items
+            item: self.state.trend(item, self.settings.trend.short_days, self.state.now) for item in items
         }
         logs = {item: round(log2(max(trend, 2**-1000)), 6) for item, trend in trends.items()}
-        entries = self.entries(logs, "trending")
+        # An ignored item also sinks among those that have no trend.
+        entries = self.entries({item: logs[item] + log2(self.fading(item)) for item in items}, "trending")
         for entry in entries:
-            entry.score = trends[entry.item_id]
+            entry.score = self.faded(entry.item_id, trends[entry.item_id])
         return entries
 
     def popcs(self, items):

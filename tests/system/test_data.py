@@ -253,6 +253,7 @@ def test_export_of_one_user_holds_all_that_is_known_of_them(outsider, system, tm
     settle(system)
     asyncio.run(export(system, tmp_path / "one", "a*"))
     lines = {topic: exported(tmp_path / "one", topic) for topic in events}
+    lines["ratings"].sort(key=lambda line: line["item_id"])
     assert all(
         time.time() - 60 < line.pop("sent") / 1e6 <= time.time() for each in lines.values() for line in each
     )

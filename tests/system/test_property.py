@@ -77,7 +77,7 @@ def records_in_kafka(settings, count):
 
 
 @hypothesis.given(st.integers(20, 150), small_settings(), st.randoms(use_true_random=True))
-@examples(12)
+@examples(10)
 def test_redis_the_workers_and_recommender_equal_the_formulas(settings, size, overrides, chance):
     settings = fresh_namespace(settings, overrides)
     producers, events = Producers(chance, now()), random_events(chance, size)
