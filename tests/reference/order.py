@@ -1,6 +1,6 @@
 """Leaving out the events whose outcome may depend on the order of reading.
 
-There is a function for each row of the table at the end of docs/interactions.md, and for nothing else.
+There is a function for each case with merges at the end of docs/interactions.md, and for no other.
 """
 
 from collections import Counter, defaultdict
