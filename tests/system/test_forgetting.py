@@ -3,7 +3,9 @@
 import asyncio
 import json
 import time
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from threading import Event
 
 from confluent_kafka import Producer
 
@@ -32,6 +34,23 @@ def lines_of(settings, user):
 
 def did(user, kind="view", item="dune", **fields):
     return {"user_id": user, "item_id": item, "kind": kind, **fields}
+
+
+@contextmanager
+def sending_again_and_again(settings, interaction):
+    def keep_sending():
+        while not enough.wait(0.1):
+            outsider.publish("interactions", interaction)
+
+    enough = Event()
+    with closing(Outsider(settings)) as outsider, ThreadPoolExecutor() as threads:
+        outsider.publish("interactions", interaction)
+        sending = threads.submit(keep_sending)
+        try:
+            yield
+        finally:
+            enough.set()
+        sending.result()
 
 
 def until(condition):
@@ -72,17 +91,13 @@ async def test_idle_visitors_and_expired_items_go_but_not_while_an_event_waits(s
         assert b"Old news" in every_byte(settings, with_log=False)
 
         before = bytes_held(settings)
-        await client.interact("active", "ubik", timestamp=1_500_000_000)
-        await asyncio.to_thread(shop.commit_transaction, 60)
-        async with asyncio.timeout(30):
-            while holders(settings) - stayers:
-                await client.interact("active", "ubik", timestamp=1_500_000_000)
-                await asyncio.sleep(0.1)
-        await client.rate("active", "emma", None)
-        status = await wait_until_learned(settings)
-        assert holders(settings) == stayers
-        assert (status.users, status.interactions) == (6, 9)
-        assert stored_popularity(settings)["dune"] == (5 + 5 * 3) * 1_000_000
+        with sending_again_and_again(settings, did("active", item="ubik", timestamp=1_500_000_000)):
+            await asyncio.to_thread(shop.commit_transaction, 60)
+            await until(lambda: holders(settings) <= stayers)
+            status = await wait_until_learned(settings)
+            assert holders(settings) == stayers
+            assert (status.users, status.interactions) == (6, 9)
+            assert stored_popularity(settings)["dune"] == (5 + 5 * 3) * 1_000_000
         held = every_byte(settings, with_log=False)
         assert [each in held for each in (b"idler", b"passer-by", b"Old news", b"Still on")] == [0, 0, 0, 1]
         assert bytes_held(settings) < before / 2
