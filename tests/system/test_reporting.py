@@ -10,7 +10,6 @@ from confluent_kafka.admin import AdminClient, NewTopic
 
 from stream_app import BlockingClient, Recommender
 from stream_app.contract.messages import InteractionEvent
-from stream_app.local.worker import Worker
 from stream_app.model.similarity import MEASURES
 from stream_app.operations.backup import export, restore
 from stream_app.operations.status import read_status
@@ -129,12 +128,9 @@ def test_rows_never_mix_and_the_odd_worker_is_named(settings, workers):
             assert got == {item: row for item, row in expected.items() if row}
 
     view = InteractionEvent("ann", "ubik", "view", 1_700_000_009)
-    other = {"together": {"neighbours": 2}, "urpa": {"shrinkage": 1}}
+    other = {"together": {"neighbours": 2}, "urpa": {"shrinkage": 1}, "kinds": {"view": 0.2, "share": 0.9}}
     first, usual = workers.start_both(settings)
-    kinds = {"STREAM_APP_KINDS__VIEW": "0.2", "STREAM_APP_KINDS__SHARE": "0.9"}
-    odd_learner = Worker("learn", settings.changed(**other), workers.directory / "odd.log")
-    odd_learner.environment |= kinds
-    workers.started.append(odd_learner.start(wait=False))
+    odd_learner = workers.start("learn", settings, **other, wait=False)
     odd_server = workers.start("serve", settings, blend={"recent": 5})
     odd_learner.wait_until_ready()
     ratings = [msgspec.to_builtins(event) for event in WORKED_EXAMPLE if hasattr(event, "rating")]
@@ -152,7 +148,7 @@ def test_rows_never_mix_and_the_odd_worker_is_named(settings, workers):
     first.stop()
     odd_server.stop()
     eventually(lambda: [f"pid {usual.pid}:" in each for each in status(settings).odd_workers] == [True])
-    assert_rows_are_those_of(**other, kinds={"view": 0.2})
+    assert_rows_are_those_of(**other)
     assert Http(usual.url).metrics()["stream_app_odd_workers"] == 1
 
 
