@@ -32,7 +32,9 @@ def order_free(events, settings=None, merges_first=False):
     if not merges_first:
         events = _without_merges_that_an_erasure_may_overtake(events)
         events = _without_repeats_across_a_merge(events)
-    return _within_the_cap(events, settings, merges_first) if settings else events
+    if settings and settings.max_history < len(events):
+        events = _within_the_cap(_without_other_ids_copies(events), settings, merges_first)
+    return events
 
 
 def _merges(events):
@@ -79,15 +81,28 @@ def _without_merges_that_an_erasure_may_overtake(events):
     return [event for event in events if merge_in(as_record(event)) not in overtaken]
 
 
+def _without_other_ids_copies(events):
+    """Those with another date, of which the one that stands may be beyond the cap while the other is not."""
+    copies, kept = defaultdict(set), []
+    for event, record in zip(events, map(as_record, events), strict=True):
+        if isinstance(record.event, InteractionEvent):
+            (identity,), user, time = values_of(record), str(record.event.user_id), date(record)
+            if any(user != other and time != other_time for other, other_time in copies[identity]):
+                continue
+            copies[identity].add((user, time))
+        kept.append(event)
+    return kept
+
+
 def _within_the_cap(events, settings, merges_first):
-    """Only a user who can lose no interaction to a merge, or with another id's erasure, may pass the cap."""
+    """Where merges are involved, only a user who can lose no interaction afterwards may pass the cap."""
     merges, records = _merges(events), list(map(as_record, events))
     erased = {str(record.event.user_id) for record in records if is_erasure(record.event)}
     merges_of, exposed = Counter(merge.visitor for merge in merges), defaultdict(list)
     for user in {merge.visitor for merge in merges} | {merge.into for merge in merges}:
         senders = _upstream(user, merges)
         may_be_moved = merges_of[user] or any(merges_of[each] > 1 for each in senders)
-        if erased & (senders - {user}) or (may_be_moved and not merges_first):
+        if (erased & senders and senders != {user}) or (may_be_moved and not merges_first):
             for sender in senders:
                 exposed[sender].append(user)
     weak, counts, kept = weak_kinds(settings.kinds), Counter(), []
