@@ -1,6 +1,5 @@
 """The manual's examples run, and its tables and links are true."""
 
-import asyncio
 import json
 import os
 import re
@@ -15,8 +14,8 @@ from pydantic import BaseModel
 
 from stream_app import Settings
 from stream_app.local.worker import environment_of
-from stream_app.operations.backup import restore
 from stream_app.schemas import schemas
+from tests.formats.test_samples import FORMATS, fill_redis
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -60,7 +59,7 @@ def test_the_python_page(run):
 
 
 def test_any_redis_client_gets_the_most_popular_items_while_no_worker_runs(settings):
-    asyncio.run(restore(settings, ROOT / "tests/formats/format-2/export"))
+    fill_redis(settings, FORMATS[-1])
     (program,) = blocks("docs/redis.md", "python")
     program = program.replace("recs", settings.namespace).replace(
         "Redis(", f"Redis.from_url({settings.redis.get_secret_value()!r}, "

@@ -39,7 +39,7 @@ def test_numpy_values_are_taken_and_nan_is_no_removal():
 def test_the_schemas_on_disk_are_current():
     folder = Path(__file__).parents[1] / "schemas"
     on_disk = {path.stem: json.loads(path.read_text()) for path in folder.glob("*.json")}
-    assert len(on_disk) == 7
+    assert len(on_disk) == 8
     assert on_disk == json.loads(json.dumps(schemas())), "run: python -m stream_app.schemas schemas"
 
 
@@ -83,7 +83,7 @@ PAIR, ITEM, ASK = {"user_id": "ann", "item_id": "dune"}, {"item_id": "dune"}, {"
         ("feedback", PAIR | {"kind": "undo", "__op": "d"}, {"kind": "liked"}),
         ("users", {"user_id": 7, "interests": [], "is_deleted": 0}, {"is_deleted": 1}),
         ("items", ITEM | {"title": "Dune", "in_stock": True}, {"in_stock": False}),
-        ("items", ITEM | {"available": True, "in_stock": False}, {"deleted": True}),
+        ("items", ITEM | {"available": True, "in_stock": False}, {"is_deleted": True}),
     ],
 )
 def test_the_schemas_and_the_code_agree(topic, good, bad):

@@ -10,7 +10,7 @@ import pytest
 from stream_app import InvalidMessage, Recommender, Settings, StreamAppError
 from stream_app import recommender as module
 from stream_app.contract.messages import Query
-from stream_app.model import state
+from stream_app.model import ledger
 from tests.ranking.shop import ids, shop
 
 
@@ -82,7 +82,7 @@ def test_a_list_past_the_limit_is_refused(fields):
 
 
 def test_ctrl_c_in_the_middle_of_learning_waits_until_the_model_is_whole(monkeypatch):
-    recommender, count_effects = Recommender(), state.count_effects
+    recommender, count_effects = Recommender(), ledger.count_effects
     before = signal.getsignal(signal.SIGINT)
 
     def interrupted(*arguments):
@@ -90,7 +90,7 @@ def test_ctrl_c_in_the_middle_of_learning_waits_until_the_model_is_whole(monkeyp
         count_effects(*arguments)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(state, "count_effects", interrupted)
+        patch.setattr(ledger, "count_effects", interrupted)
         recommender.rate("ann", "dune", 5)
     assert (recommender.model.counts(), ids(recommender.recommend())) == ((1, 1, 1), ["dune"])
     assert signal.getsignal(signal.SIGINT) is before

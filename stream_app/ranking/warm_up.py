@@ -38,7 +38,10 @@ def _small_model(settings: RankingSettings, role: Literal["learn", "serve"]) -> 
     model = Model(settings, keeps_rows=role == "serve")
     if role == "learn":
         model.stale.own(range(SHARDS))
-    facts = [Fact(item, "categories", 0, [("all",)]) for item in "ab"] + [Fact("a", "title", 0, "A")]
+    facts = [Fact(item, "categories", 0, [("all",)]) for item in "ab"] + [
+        Fact("a", "title", 0, "A"),
+        Fact("c", "attributes.price", 0, 1),
+    ]
     views = {"user": [Interaction(time, 0, 0, VIEW, "b") for time in range(2)]}
     model.apply(
         Changes(Opinions(["user"], ["a"], [0], [RATING], [settings.scale.high]), facts, interactions=views)
@@ -52,3 +55,4 @@ def _make_every_list(model: Model, settings: RankingSettings) -> None:
     ranker = Ranker(model, settings)
     for algorithm in ALGORITHMS:
         ranker.rank(Query(user_id="user", algorithm=algorithm, seed_items=["a"], explain=True))
+    ranker.rank(Query(user_id="user", explore=0.5, max_per={"categories": 1}, filter={"price": {"lt": 2}}))

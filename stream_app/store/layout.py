@@ -8,6 +8,7 @@ Every key starts with `NAMESPACE:{NAMESPACE}:`. The braces keep them all in one 
     interactions:<user>      string  a line of JSON for each `Interaction`, copies too until a trim
     facts:<field>            hash    for interests and merged_into: user id -> MessagePack of a CELL
     descriptions             hash    item id -> MessagePack of {field: CELL}
+    deleted:<shard>          hash    item id -> TOMBSTONE, in place of a description that is only a deletion
     erased                   hash    hash of a user id -> erased stretches, as `up_to` or `up_to>after`
     popularity               zset    item id, scored by the sum of its ratings in POPULARITY_UNITs
     unavailable              set     item ids
@@ -30,11 +31,15 @@ needs a new FORMAT, and a step in upgrade.py.
 """
 
 import struct
+from zlib import crc32
 
 FORMAT = 2
 
 # As numpy describes it. The date and the time sent are whole microseconds, which Lua holds as doubles.
 OPINION = [("time", "<f8"), ("sent", "<f8"), ("kind", "u1"), ("value", "<f8")]
+# A deletion's date, and when it was sent. They are kept for good, so they go in many hashes, which Redis
+# packs tightly while they are small.
+TOMBSTONE, TOMBSTONE_SHARDS = struct.Struct("<dd"), 1024
 ITEM_HASH = struct.Struct("<q")
 
 
@@ -62,6 +67,12 @@ class Keys:
 
     def interactions(self, user_id: str) -> str:
         return f"{self.prefix}interactions:{user_id}"
+
+    def tombstones(self, shard: int) -> str:
+        return f"{self.prefix}deleted:{shard}"
+
+    def tombstone_of(self, item_id: str) -> str:
+        return self.tombstones(crc32(item_id.encode()) % TOMBSTONE_SHARDS)
 
     def facts(self, field: str) -> str:
         return f"{self.prefix}facts:{field}"

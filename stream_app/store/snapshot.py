@@ -21,10 +21,11 @@ from stream_app.contract.changes import (
     user_hash,
 )
 from stream_app.store.connection import Connection, pairs
-from stream_app.store.layout import OPINION, Keys
+from stream_app.store.layout import OPINION, TOMBSTONE, TOMBSTONE_SHARDS, Keys
 
 _OPINIONS_AT_ONCE = 20_000
 _BYTES_AT_ONCE = 1_000_000
+_SHARDS_AT_ONCE = 32
 # Time enough to get the next page's commands under way.
 _HEAD_START = 0.001
 
@@ -56,6 +57,8 @@ async def scan_changes(redis: Connection) -> AsyncIterator[Changes]:
     for field in (MERGED_INTO, INTERESTS):
         async for facts in scan_facts(redis, field):
             yield Changes(Opinions(), facts)
+    async for facts in _scan_tombstones(redis):
+        yield Changes(Opinions(), facts)
     async for stored in scan_hash(redis, keys.descriptions):
         yield Changes(Opinions(), [fact for pair in stored.items() for fact in _description(*pair)])
     async for user_ids, item_ids, entries in scan_opinions(redis, keys, _OPINION):
@@ -118,6 +121,20 @@ async def scan_hash(redis: Connection, key: str) -> AsyncIterator[dict[bytes, by
 
 def facts_of(subject_id: str, field: str, cell: list[tuple[int, int, str]]) -> list[Fact]:
     return [Fact(subject_id, field, time, msgspec.json.decode(value), sent) for time, sent, value in cell]
+
+
+async def _scan_tombstones(redis: Connection) -> AsyncIterator[list[Fact]]:
+    shards = list(map(redis.keys.tombstones, range(TOMBSTONE_SHARDS)))
+    if not await redis.call("EXISTS", *shards):
+        return
+    for start in range(0, len(shards), _SHARDS_AT_ONCE):
+        facts = []
+        for flat in await redis.run("read_hashes", shards[start : start + _SHARDS_AT_ONCE]):
+            for item_id, packed in pairs(flat).items():
+                time, sent = map(int, TOMBSTONE.unpack(packed))
+                facts.append(Fact(item_id.decode(), DELETED, time, True, sent))
+        if facts:
+            yield facts
 
 
 def _description(item_id: bytes, packed: bytes) -> list[Fact]:

@@ -40,7 +40,10 @@ async def store_changes(
     shared = {name: getattr(keys, name) for name in _SHARED_KEYS}
     user_facts = {field: keys.facts(field) for field in USER_FIELDS}
     prefixes = {"opinions": keys.opinions(""), "interactions": keys.interactions("")}
+    item_ids = {fact.subject_id for fact in changes.facts if fact.field not in USER_FIELDS}
+    tombstones = {item_id: keys.tombstone_of(item_id) for item_id in item_ids}
     touched = [
+        *set(tombstones.values()),
         *shared.values(),
         *user_facts.values(),
         *map(prefixes["opinions"].__add__, {*changes.opinions.user_ids, *read_whole}),
@@ -51,6 +54,7 @@ async def store_changes(
         "keys": shared | prefixes | {"user_facts": user_facts},
         # Text, since the MessagePack of Redis's Lua has no type for bytes.
         "interactions": [(user_id, _lines(its).decode()) for user_id, its in changes.interactions.items()],
+        "tombstones": tombstones,
         "scale": str(scale),
         "steps": [(str(step.partition), str(step.before or ""), str(step.after)) for step in steps],
         "counts": {"lost_records": sum(step.lost for step in steps), "dead_letters": dead_letters},

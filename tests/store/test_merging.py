@@ -75,7 +75,10 @@ def state_of(model):
         "interactions": interactions_in(state),
         "interests": [browsing.interests(state, user) for user in USERS],
         "descriptions": {each.item_id: (each.title, set(each.categories)) for each in entries},
-        "attributes": {item: attributes.values.get(slot, {}) for item, slot in slots.items()},
+        "attributes": {
+            item: {name: held[slot] for name, held in attributes.by_name.items() if slot in held}
+            for item, slot in slots.items()
+        },
         "groups": {item: attributes.groups.get(slot) for item, slot in slots.items()},
         "live": {item for item, slot in slots.items() if state.lifetimes.is_live[slot]},
     }

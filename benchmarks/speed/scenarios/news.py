@@ -23,7 +23,9 @@ _LISTS_AN_HOUR = {
     (True, False): (16_000, 32_000, 64_000),
 }
 _EARLY_DAY, _LAST_DAY = 5, 30
-_STEPS_A_DAY, _LISTS_A_STEP = 8, 125
+_STEPS_A_DAY = 8
+# By whether impressions are sent: enough for `explore` to show every article that comes during the day.
+_LISTS_A_DAY = {True: 24 * 250, False: 24 * 1_000}
 _VISITOR_DAYS = 3
 
 
@@ -41,7 +43,7 @@ def first_hour(bench: Bench) -> Findings:
 
 def size(bench: Bench) -> Findings:
     """Real workers, with a day of a few seconds."""
-    day = bench.duration(5, 10)
+    day = bench.duration(8, 12)
     for deletes, at_once, impressions in ((False, False, True), (True, True, False)):
         yield from _month(bench, NewsSite(2_000, at_once, deletes, impressions, day), _VISITOR_DAYS)
     if bench.full:
@@ -103,7 +105,10 @@ class _Traffic:
         while not asker.ask({}).fresh:
             verify(time.monotonic() < deadline, "no reply was fresh")
         asked_at, events = time.time(), list[InteractionEvent]()
-        readers = {asker.send(request): request["user_id"] for request in site.requests(_LISTS_A_STEP)}
+        readers = {
+            asker.send(request): request["user_id"]
+            for request in site.requests(_LISTS_A_DAY[site.impressions] // _STEPS_A_DAY)
+        }
         while readers:
             reply = asker.receive(PATIENCE)
             verify(reply, "a request got no reply")

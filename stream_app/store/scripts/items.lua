@@ -1,6 +1,16 @@
 -- Items' descriptions. Each is a cell for every field, read once in a batch and written at its end.
 local descriptions, unavailable = batch.keys.descriptions, batch.keys.unavailable
-local described = {}
+local described, TOMBSTONE = {}, '<dd'
+
+local function read_item(item_id)
+  local fields = read_packed(descriptions, item_id)
+  local tombstone = not next(fields) and call('HGET', batch.tombstones[item_id], item_id)
+  if tombstone then
+    local date, sent_at = struct.unpack(TOMBSTONE, tombstone)
+    fields.deleted = {{date, sent_at, 'true'}}
+  end
+  return fields
+end
 
 local function beats(deletion, entry, wins_a_tie)
   if last_moment(entry[1]) < deletion[1] then return true end
@@ -24,7 +34,7 @@ end
 
 -- Returns whether the entry stands, and whether it was kept at all.
 local function describe_item(item_id, field, entry)
-  described[item_id] = described[item_id] or read_packed(descriptions, item_id)
+  described[item_id] = described[item_id] or read_item(item_id)
   local fields = described[item_id]
   if field == 'deleted' then return delete_item(item_id, fields, entry) end
   for _, deletion in ipairs(fields.deleted or {}) do
@@ -38,7 +48,13 @@ end
 
 local function write_items()
   for item_id, fields in pairs(described) do
-    write_packed(descriptions, item_id, fields)
+    local is_only_deleted = next(fields) == 'deleted' and not next(fields, 'deleted') and #fields.deleted == 1
+    write_packed(descriptions, item_id, is_only_deleted and {} or fields)
+    if is_only_deleted then
+      call('HSET', batch.tombstones[item_id], item_id, struct.pack(TOMBSTONE, unpack(fields.deleted[1], 1, 2)))
+    elseif fields.deleted then
+      call('HDEL', batch.tombstones[item_id], item_id)
+    end
     local available = fields.available and fields.available[#fields.available]
     call(available and available[3] == 'false' and 'SADD' or 'SREM', unavailable, item_id)
   end
