@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from stream_app.contract.messages import Query
 from stream_app.errors import StreamAppError
 from stream_app.evaluation.dataset import LEARNED_SHARE, Dataset
 from stream_app.evaluation.lists import Lists
@@ -14,6 +15,8 @@ from stream_app.evaluation.progress import OnProgress, reporting
 from stream_app.evaluation.timeline import Timeline
 
 PREDICTOR_REFRESHES = 10
+# The list of a visitor is asked for beside one in so many of the users' own.
+VISITOR_INTERVAL = 10
 
 
 class Question(NamedTuple):
@@ -59,7 +62,15 @@ def replay(
         group = group_of(question.rating_count)
         for algorithm, card in cards.items():
             listed = lists.top(algorithm, question.user_id, question.last_liked)
-            card.add_list(group, [item.item_id for item in listed], (question.item_id,))
+            item_ids = [item.item_id for item in listed]
+            card.add_list(group, item_ids, (question.item_id,))
+            if (
+                question.rating_count
+                and asked % VISITOR_INTERVAL == 0
+                and not lists.offered[algorithm].from_seeds
+            ):
+                visitors = {item.item_id for item in lists.rank(Query(algorithm=algorithm, n=lists.n))}
+                card.groups[group].add("visitor_share", len(visitors.intersection(item_ids)), len(item_ids))
     item_count = data.item_count()
     note = (
         f"Learned the first {LEARNED_SHARE:.0%} of {len(timeline.ratings):,} {data.ratings.noun}, "

@@ -16,6 +16,7 @@ LABELS = {
     "predicted": "predicted",
     "filled": "filled",
     "neighbours": "neighbours",
+    "visitor_share": "as a visitor's",
     "coverage": "coverage",
     "lists": "lists",
     "users": "users",

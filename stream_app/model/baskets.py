@@ -7,10 +7,12 @@ from stream_app.model.compiling import compiled, helper, int64
 from stream_app.model.interactions import number_in
 from stream_app.model.state import State
 from stream_app.model.timelines import INTERACTION, Timelines, first_from, kind_of, place_after, tidy, time_of
+from stream_app.model.votes import VOTE_FIELDS, add_vote, take_votes
 
-_SUMS = record(together="f8", last_basket="i8")
+_SUMS = record(**VOTE_FIELDS, last_basket="i8")
 # More lines than this on either side are not a basket, but a log without times.
 _REACH = 200
+_FRESH_BASKETS = 10
 
 
 def basket_rows(
@@ -59,14 +61,15 @@ def _row(
                 sums[entry.other].last_basket, lines[size] = len(buyers), entry.other
                 size += 1
         for item in lines[:size]:
-            if not sums[item].together:
+            if not sums[item].total:
                 items[count] = item
                 count += 1
-            sums[item].together += 1 / np.sqrt(size + 1)
+            add_vote(sums[item], 1 / np.sqrt((size + 1) * (1 + (len(buyers) - 2) / _FRESH_BASKETS)))
         if len(buyers) > newest:
             break
-    weights = np.empty(count)
-    for place in range(count):
-        its = sums[items[place]]
-        weights[place], its.together, its.last_basket = its.together / np.sqrt(len(buyers) - 1), 0, 0
-    return items[:count], weights
+    weights, kept = np.empty(count), 0
+    for item in items[:count]:
+        items[kept], sums[item].last_basket = item, 0
+        weights[kept] = take_votes(sums[item], len(buyers) - 1) / np.sqrt(len(buyers) - 1)
+        kept += weights[kept] > 0
+    return items[:kept], weights[:kept]

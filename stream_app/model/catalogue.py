@@ -1,6 +1,5 @@
 """The items' descriptions, with an index of their concepts and one of their titles' words."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from math import hypot
@@ -15,10 +14,7 @@ from stream_app.model.arrays import grown
 from stream_app.model.attributes import Attributes, sort_of
 from stream_app.model.index import Index
 from stream_app.model.lifetimes import Described
-
-_WORD = re.compile(r"\w+")
-_READ_CHARACTERS = 1000
-_MOST_WORDS = 32
+from stream_app.model.words import words_of
 
 
 def concept_vector(paths: Iterable[Path]) -> dict[Path, float]:
@@ -32,11 +28,6 @@ def concept_vector(paths: Iterable[Path]) -> dict[Path, float]:
             vector[path[:depth]] = vector.get(path[:depth], 0) + depth / len(path)
     length = hypot(*vector.values())
     return {node: weight / length for node, weight in vector.items()}
-
-
-def _word_vector(title: str | None) -> dict[str, float]:
-    words = dict.fromkeys(_WORD.findall((title or "")[:_READ_CHARACTERS].lower()))
-    return dict.fromkeys(list(words)[:_MOST_WORDS], 1.0)
 
 
 class Catalogue:
@@ -74,7 +65,9 @@ class Catalogue:
         for item, is_available in newest["available"].items():
             self.is_withdrawn[item] = is_available is False
         if titles := _store(self.titles, newest["title"]):
-            self.words.put({item: _word_vector(title) for item, title in titles.items()})
+            self.words.put(
+                {item: dict.fromkeys(words_of(title or ""), 1.0) for item, title in titles.items()}
+            )
         paths = {
             item: tuple(sorted(set(map(tuple, value or ())))) for item, value in newest["categories"].items()
         }

@@ -1,97 +1,157 @@
-"""trend(i; h) = Σ over i's tastes of liking · 2^((time − T) / h), for a short and a long half-life h.
+"""trend(i; h) = Σ over i's fans of approval · 2^((time − T) / h), for a short and a long half-life h.
 
-Each item's sums are held with T at its own newest rating, so that none of them overflows or fades to zero.
+A fan is someone whose rating is not poor. No fan counts as later than the item's third newest, so one or two
+accounts cannot start a trend, nor move T. Each item's sums are held with T at that time of its own, so that
+none of them overflows or fades to zero.
 """
 
 import numpy as np
 
 from stream_app.contract.dating import DAY
 from stream_app.model.arrays import grown, record
-from stream_app.model.compiling import compiled, int64
+from stream_app.model.compiling import compiled, helper, int64
+from stream_app.model.counting import approval
 from stream_app.model.interactions import value_of
 from stream_app.model.lists import Lists, cells_of
 from stream_app.model.settings import TrendSettings
-from stream_app.model.timelines import TASTES, time_of
+from stream_app.model.timelines import time_of
 from stream_app.model.units import Units
 
 SHORT, LONG = range(2)
-# A sum that subtraction has cut to this share of what went into it has lost too many digits.
-_CANCELLED = 1e-4
+# The two ways to date a trend: by its newest fan, or by the third newest.
+BY_ONE, BY_THREE = range(2)
+# One to spare, since a fan who comes back is added before their earlier visit is taken away.
+_NEWEST = 4
+
+_FANS = record(
+    # The newest, newest first.
+    count="i8", times=("i8", _NEWEST), weights=("f8", _NEWEST),
+    # The others, none later than `older_at`, as sums with T there.
+    older_count="i8", older_at="i8", older=("f8", 2), is_spoilt="i8",
+)  # fmt: skip
+_TREND = record(time="i8", sums=("f8", 2))
 
 
 class Trends:
     def __init__(self, settings: TrendSettings) -> None:
         self.half_lives = DAY * np.array([settings.short_days, settings.long_days], np.float64)
-        # The time of anyone's newest rating.
-        self.newest = 0
-        self._items = np.zeros(0, record(newest="i8", sums=("f8", 2), added=("f8", 2), is_spoilt="i8"))
+        self._fans, self._trends = np.zeros(0, _FANS), np.zeros((0, 2), _TREND)
+        # T, for each way of dating: the latest time of any item's trend.
+        self.times = np.zeros(2, np.int64)
+
+    @property
+    def newest(self) -> int:
+        """The time of the newest fan of anything."""
+        return self.times.item(BY_ONE)
 
     def fit(self, items: int) -> None:
-        self._items = grown(self._items, items)
+        self._fans, self._trends = grown(self._fans, items), grown(self._trends, items)
 
     def learn(self, effects: np.ndarray, raters: Lists, units: Units) -> None:
-        newest = _add_effects(self._items, self.half_lives, effects, units, self.newest)
-        moved = _sum_spoilt_afresh(self._items, self.half_lives, effects, units, raters.heads, raters.cells)
-        # Only if the newest rating of all has gone must every item be read.
-        self.newest = newest if moved < newest else int(self._items["newest"].max(initial=0))
+        _add_effects(self._fans, self.half_lives, effects, units, raters.heads, raters.cells)
+        # Only if the latest of all has gone back must every item be read.
+        if _date_trends(self._fans, self._trends, self.half_lives, effects, self.times):
+            self.times = self._trends["time"].max(axis=0)
 
     def at(self, time: float, items: np.ndarray, which: int) -> np.ndarray:
-        """The items' SHORT or LONG trends, with T at a time that is not before `newest`."""
-        trends = self._items.take(items)
-        return trends["sums"][:, which] * np.exp2((trends["newest"] - time) / self.half_lives[which])
+        """The items' SHORT or LONG trends BY_THREE, with T at a time that is not before theirs."""
+        trends = self._trends[items, BY_THREE]
+        return trends["sums"][:, which] * np.exp2((trends["time"] - time) / self.half_lives[which])
 
-    def log2_at_1970(self, items: np.ndarray, which: int) -> np.ndarray:
-        """With T held still, an item's value changes only with its own ratings. No trend is far below 0."""
-        trends = self._items.take(items)
-        sums = trends["sums"][:, which]
-        logs = np.log2(np.maximum(sums, 1e-300)) + trends["newest"] / self.half_lives[which]
+    def log2_at_1970(self, items: np.ndarray, dating: int) -> np.ndarray:
+        """Of the SHORT trend, which then changes only with the item's own fans. None is far below 0."""
+        trends = self._trends[items, dating]
+        sums = trends["sums"][:, SHORT]
+        logs = np.log2(np.maximum(sums, 1e-300)) + trends["time"] / self.half_lives[SHORT]
         return np.where(sums > 0, logs, -1e6)
 
 
 @compiled
 def _add_effects(
-    trends: np.ndarray, half_lives: np.ndarray, effects: np.ndarray, units: Units, newest: int
-) -> int:
-    """Returns the newest time so far."""
-    for effect in effects:
-        if effect.stamp & TASTES:
-            trend, time = trends[effect.item_slot], time_of(effect.stamp)
-            liking = (int64(effect.value) - units.low) / units.span
-            for which in (SHORT, LONG):
-                fading = np.exp2(-abs(time - trend.newest) / half_lives[which])
-                kept, new = (fading, liking) if time > trend.newest else (1.0, liking * fading)
-                trend.sums[which] = trend.sums[which] * kept + effect.sign * new
-                trend.added[which] = trend.added[which] * kept + new
-                is_cancelled = trend.sums[which] <= trend.added[which] * _CANCELLED
-                trend.is_spoilt |= effect.sign < 0 and (time == trend.newest or is_cancelled)
-            trend.newest, newest = max(trend.newest, time), max(newest, time)
-    return newest
-
-
-@compiled
-def _sum_spoilt_afresh(
-    trends: np.ndarray,
+    all_fans: np.ndarray,
     half_lives: np.ndarray,
     effects: np.ndarray,
     units: Units,
     heads: np.ndarray,
     raters: np.ndarray,
-) -> int:
-    """For items that lost their newest rating or most of a sum. Returns the latest T that was moved back."""
-    moved_from = -1
+) -> None:
     for effect in effects:
-        trend = trends[effect.item_slot]
-        if trend.is_spoilt:
-            entries, newest = cells_of(heads, raters, effect.item_slot), 0
-            for entry in entries:
-                newest = max(newest, time_of(entry.stamp)) if entry.stamp & TASTES else newest
+        fans, weight = (
+            all_fans[effect.item_slot],
+            approval(effect.stamp, int64(effect.value), units) / units.span,
+        )
+        if weight > 0 and not fans.is_spoilt:
+            if effect.sign > 0:
+                _add(fans, half_lives, time_of(effect.stamp), weight)
+            else:
+                _take_away(fans, half_lives, time_of(effect.stamp), weight)
+    # An item that has lost its newest fans is counted afresh.
+    for effect in effects:
+        fans = all_fans[effect.item_slot]
+        if fans.is_spoilt:
+            fans.count = fans.older_count = fans.is_spoilt = 0
+            for entry in cells_of(heads, raters, effect.item_slot):
+                weight = approval(entry.stamp, value_of(entry.stamp, entry.value, units), units) / units.span
+                if weight > 0:
+                    _add(fans, half_lives, time_of(entry.stamp), weight)
+
+
+@helper
+def _add(fans: np.record, half_lives: np.ndarray, time: int, weight: float) -> None:
+    if fans.older_count == 0 or time >= fans.older_at:
+        # It sinks to its place among the newest, and pushes the last of them out.
+        for place in range(fans.count):
+            if time > fans.times[place]:
+                time, fans.times[place] = fans.times[place], time
+                weight, fans.weights[place] = fans.weights[place], weight
+        if fans.count < _NEWEST:
+            fans.times[fans.count], fans.weights[fans.count] = time, weight
+            fans.count += 1
+            return
+    is_first = fans.older_count == 0
+    for which in (SHORT, LONG):
+        fading = 0.0 if is_first else np.exp2(-abs(time - fans.older_at) / half_lives[which])
+        kept, new = (fading, weight) if is_first or time > fans.older_at else (1.0, weight * fading)
+        fans.older[which] = fans.older[which] * kept + new
+    fans.older_at = time if is_first else max(time, fans.older_at)
+    fans.older_count += 1
+
+
+@helper
+def _take_away(fans: np.record, half_lives: np.ndarray, time: int, weight: float) -> None:
+    for place in range(fans.count):
+        if fans.times[place] == time and fans.weights[place] == weight:
+            fans.count -= 1
+            for later in range(place, fans.count):
+                fans.times[later], fans.weights[later] = fans.times[later + 1], fans.weights[later + 1]
+            fans.is_spoilt = fans.count < 3 and fans.older_count > 0
+            return
+    fans.older_count -= 1
+    for which in (SHORT, LONG):
+        fans.older[which] -= weight * np.exp2((time - fans.older_at) / half_lives[which])
+
+
+@compiled
+def _date_trends(
+    all_fans: np.ndarray, trends: np.ndarray, half_lives: np.ndarray, effects: np.ndarray, latest: np.ndarray
+) -> bool:
+    """Bring the effects' items' trends, and `latest`, up to date. True if that may have fallen."""
+    has_fallen = False
+    for effect in effects:
+        fans = all_fans[effect.item_slot]
+        for dating, place in ((BY_ONE, 0), (BY_THREE, 2)):
+            trend, time = trends[effect.item_slot, dating], fans.times[place] if place < fans.count else 0
+            has_fallen |= time < trend.time == latest[dating]
+            trend.time, latest[dating] = time, max(time, latest[dating])
             for which in (SHORT, LONG):
                 total = 0.0
-                for entry in entries:
-                    if entry.stamp & TASTES:
-                        liking = (value_of(entry.stamp, entry.value, units) - units.low) / units.span
-                        total += liking * np.exp2((time_of(entry.stamp) - newest) / half_lives[which])
-                trend.sums[which] = trend.added[which] = total
-            moved_from = max(moved_from, trend.newest) if newest < trend.newest else moved_from
-            trend.newest, trend.is_spoilt = newest, 0
-    return moved_from
+                if place < fans.count:
+                    for each in range(fans.count):
+                        ago = max(0, time - fans.times[each])
+                        total += fans.weights[each] * (np.exp2(-ago / half_lives[which]) if ago else 1.0)
+                    if fans.older_count:
+                        total += max(0.0, fans.older[which]) * np.exp2(
+                            (fans.older_at - time) / half_lives[which]
+                        )
+                trend.sums[which] = total
+    return has_fallen

@@ -96,7 +96,7 @@ class Batch:
         more = rank(self.part(short, {request: limit(request) for request in short.tolist()}), missing[short])
         more.tiers += tier
         if source:
-            more.filled_by[:] = source
+            more.filled_by[:] = [name or source for name in more.filled_by]
         return ranked.followed_by(more, short)
 
 

@@ -8,7 +8,7 @@ from stream_app.model.arrays import grown
 from stream_app.ranking.batch import Batch
 from stream_app.ranking.context import Context, ItemCache
 from stream_app.ranking.eligibility import Available
-from stream_app.ranking.ordering import best, best_of_all, in_order
+from stream_app.ranking.ordering import best, best_of_all, in_order, rounded
 from stream_app.ranking.pairs import Pairs
 
 _LEADERS = 400
@@ -69,3 +69,14 @@ class Popularity(Chart, ItemCache):
     def update(self, context: Context, items: np.ndarray) -> None:
         sums, units = context.state.items.sums, context.state.units
         self.put(context, items, sums["popularity"][items] / units.per_point)
+
+
+def standing(context: Context, items: np.ndarray) -> np.ndarray:
+    """ln(1 + total(i) / 0.5) − poor ratings / (n(i) + 1), so that no poor rating ever lifts an item."""
+    sums = context.state.items.sums.take(items)
+    return np.log1p(sums["approval"] / context.state.units.span / 0.5) - sums["poor"] / (sums["tastes"] + 1)
+
+
+class Standing(Chart, ItemCache):
+    def update(self, context: Context, items: np.ndarray) -> None:
+        self.put(context, items, rounded(standing(context, items)))

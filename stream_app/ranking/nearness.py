@@ -1,6 +1,7 @@
 """How near items are to a user's recent ratings j, by the `together` rows and by their titles.
 
-    near(i; q) = Σ affinity(r) · q^a · together(j, i) / sqrt((min(n(j), max_raters) + 1) (n(i) + 1))
+    near(i; q) = Σ affinity(r) · q^a · together(j, i) / sqrt((min(n(j), max_raters) + 1) · crowd(j, i))
+    crowd(j, i) = n(i) + 1 + doubt · min(n(j), 300), so that being obscure brings nothing near a hit
     words(i)   = Σ affinity(r) · just_now_decay^a · Σ over the rare words in both titles of 1 / sqrt(titles)
 
 Here a is 0 for the newest rating, n(i) counts i's ratings, and `titles` counts those that have the word.
@@ -22,7 +23,8 @@ from stream_app.ranking.recent import faded, recent_tastes
 JUST_NOW, LATELY = range(2)
 _SUMS = record(just_now="f4", lately="f4")
 # Less than this is nothing, and products with more do not vanish in single precision.
-_TINY = 1e-30
+_TINY = 1e-25
+_WELL_KNOWN = 300
 
 
 @dataclass
@@ -87,15 +89,15 @@ def _words(batch: Batch, rated: Pairs) -> tuple[Pairs, np.ndarray]:
     return words.expand(lengths, postings["slot"]).summed(weights[counted].repeat(lengths))
 
 
-class _Rarity(ItemCache):
-    """1 / sqrt(n(i) + 1), or 0 for an item that is not available."""
+class _Crowds(ItemCache):
+    """n(i) + 1, or infinity for an item that is not available."""
 
     values = np.zeros(0, np.float32)
 
     def update(self, context: Context, items: np.ndarray) -> None:
         counts = context.state.items.sums["tastes"][items]
         self.values = grown(self.values, context.slot_count)
-        self.values[items] = context.current(Available).mask[items] / np.sqrt(counts + 1.0)
+        self.values[items] = np.where(context.current(Available).mask[items], counts + 1.0, np.inf)
 
 
 def _near(batch: Batch, rated: Pairs, left_out: Pairs) -> Near:
@@ -104,11 +106,12 @@ def _near(batch: Batch, rated: Pairs, left_out: Pairs) -> Near:
     raters = np.minimum(batch.state.items.sums["tastes"][rated.items], settings.max_raters)
     decays = settings.blend.just_now_decay, settings.blend.lately_decay
     factors = (np.array([faded(batch, decay) for decay in decays]) / np.sqrt(raters + 1.0)).astype("f4")
-    rows, rarity = context.rows("together", rated.items), context.current(_Rarity).values
+    rows, crowds = context.rows("together", rated.items), context.current(_Crowds).values
+    doubts = (settings.blend.doubt * np.minimum(raters, _WELL_KNOWN)).astype("f4")
     sums = batch.state.scratch.zeros(context.slot_count, _SUMS)
     floor, omitted = np.float32(settings.blend.near_floor), (left_out.starts, left_out.items)
     starts, items, values, largest, product = _sum_rows(
-        rated.starts, rated.items, factors, rows.heads, rows.cells, rarity, floor, *omitted, sums
+        rated.starts, rated.items, factors, doubts, rows.heads, rows.cells, crowds, floor, *omitted, sums
     )
     return Near(Pairs(starts, items), values, largest, product)
 
@@ -118,9 +121,10 @@ def _sum_rows(
     rated_starts: np.ndarray,
     rated: np.ndarray,
     factors: np.ndarray,
+    doubts: np.ndarray,
     heads: np.ndarray,
     links: np.ndarray,
-    rarity: np.ndarray,
+    crowds: np.ndarray,
     floor: np.float32,
     left_out_starts: np.ndarray,
     left_out: np.ndarray,
@@ -141,21 +145,22 @@ def _sum_rows(
         starts[request] = end = count
         # 1. Add up the rows.
         for taste in range(rated_starts[request], rated_starts[request + 1]):
-            just_now, lately = factors[JUST_NOW, taste], factors[LATELY, taste]
+            just_now, lately, doubt = factors[JUST_NOW, taste], factors[LATELY, taste], doubts[taste]
             if just_now + lately > _TINY:
                 for link in cells_of(heads, links, rated[taste]):
-                    item, weight, sums = link.neighbour, link.weight, all_sums[link.neighbour]
+                    item, sums = link.neighbour, all_sums[link.neighbour]
+                    weight = link.weight / np.sqrt(crowds[item] + doubt)
                     items[np.uint64(end)] = item
-                    end += sums.just_now + sums.lately == 0
+                    end += (sums.just_now + sums.lately == 0) & (weight > 0)
                     sums.just_now += just_now * weight
                     sums.lately += lately * weight
-        # 2. Move the sums to the result, each times its item's rarity.
+        # 2. Move the sums to the result.
         for item in left_out[left_out_starts[request] : left_out_starts[request + 1]]:
             all_sums[item].just_now = all_sums[item].lately = 0
         top_just_now = top_lately = np.float32(_TINY)
         for item in items[count:end]:
             sums = all_sums[np.uint64(item)]
-            just_now, lately = sums.just_now * rarity[np.uint64(item)], sums.lately * rarity[np.uint64(item)]
+            just_now, lately = sums.just_now, sums.lately
             sums.just_now = sums.lately = 0
             kept = np.uint64(count)
             items[kept], values[JUST_NOW, kept], values[LATELY, kept] = item, just_now, lately

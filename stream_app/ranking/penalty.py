@@ -1,20 +1,30 @@
-"""The unwanted penalty outside URPA: items sink as far as they are like something marked unwanted.
+"""The unwanted penalty outside URPA: items sink as far as they are like something that the user dislikes.
 
     penalty(i) = strength · (rows(i) · (1 + concept_boost · alike(i)) + concept_share · severity · alike(i))
+    rows(i)    = the largest severity(j) · 2^−(i's place / places)² · fit(j, i), over the dislikes j
+    fit(j, i)  = min(1, sqrt(n(j) / n(i))) · ((3.5 − backing(i) / sim(j, i)) / 1.5, kept between 0 and 1)
 
-rows(i) is the largest, over the marks j, of severity(j) · 2^−(i's place in a row of j / places)². alike(i),
-from 0 to 1, compares i's concepts with the node-by-node largest of the marks' own, and severity is their
-highest. Largest values, not sums: a sum would leave only obscure items after a hundred marks.
+A dislike is a mark or, in the blend, a recent rating at the bottom of the scale. `fit` spares what is only
+popular beside it, and what is much closer to something that the user loves: backing(i) is the highest sim to
+a recent taste. alike(i), from 0 to 1, compares i's concepts with the node-by-node largest of the dislikes'
+own, and severity is their highest. Largest values, not sums: a sum would leave only obscure items after a
+hundred marks.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from stream_app.model.similarity import MEASURES
-from stream_app.model.timelines import IS_UNWANTED, NO_VALUE
-from stream_app.ranking.batch import Batch
+from stream_app.model.timelines import IS_RATED, IS_UNWANTED, NO_VALUE
+from stream_app.ranking.batch import Batch, once_per_batch
 from stream_app.ranking.concepts import Vectors, weighted_concepts
-from stream_app.ranking.pairs import Pairs
+from stream_app.ranking.pairs import Pairs, joined
 from stream_app.ranking.profiles import Opinions
+from stream_app.ranking.recent import recent_tastes
+
+# A rating at the very bottom is half as severe as a mark, and one with this liking not at all.
+_RATING_SEVERITY, _LOW_LIKING = np.log10(2) / 2, 0.25
 
 
 def severities(batch: Batch, opinions: Opinions) -> np.ndarray:
@@ -29,27 +39,75 @@ def severities(batch: Batch, opinions: Opinions) -> np.ndarray:
     return np.where(opinions.stamps & IS_UNWANTED, np.log10(i_pop), 0)
 
 
-def penalties(batch: Batch, pairs: Pairs) -> np.ndarray | float:
-    """penalty(i) for distinct pairs."""
+class Dislikes(NamedTuple):
+    pairs: Pairs
+    severities: np.ndarray
+    are_marks: np.ndarray
+
+
+def marks(batch: Batch) -> Dislikes:
     if not batch.profiles.has_marks:
+        return Dislikes(Pairs.none(len(batch)), np.zeros(0), np.zeros(0, np.bool_))
+    own = batch.profiles.marks
+    return Dislikes(own.pairs, severities(batch, own), np.ones(len(own), np.bool_))
+
+
+@once_per_batch
+def marks_and_low_ratings(batch: Batch) -> Dislikes:
+    tastes, units, marked = recent_tastes(batch), batch.state.units, marks(batch)
+    lowness = 1 - (tastes.values - units.low) / (units.span * _LOW_LIKING)
+    if not len(low := ((lowness > 0) & (tastes.stamps & IS_RATED != 0)).nonzero()[0]):
+        return marked
+    pairs, places = joined([tastes.pairs.take(low), marked.pairs])
+    both = np.concatenate([_RATING_SEVERITY * lowness[low], marked.severities])
+    return Dislikes(pairs, both[places], places >= len(low))
+
+
+def penalties(batch: Batch, dislikes: Dislikes, pairs: Pairs) -> np.ndarray | float:
+    """penalty(i) for distinct pairs."""
+    disliked, severity, is_mark = dislikes
+    if not disliked:
         return 0.0
-    settings, marks = batch.settings.unwanted, batch.profiles.marks.pairs
-    severity, highest = severities(batch, batch.profiles.marks), np.zeros(len(batch))
-    np.maximum.at(highest, marks.requests, severity)
+    settings, highest = batch.settings.unwanted, np.zeros(len(batch))
+    np.maximum.at(highest, disliked.requests, severity)
     highest = pairs.spread(highest)
 
-    concepts = weighted_concepts(batch, marks, severity)
+    concepts = weighted_concepts(batch, disliked, severity)
     largest = Vectors(*concepts.nodes.summed(concepts.weights, largest=True))
     alike = np.minimum(1, largest.dot(batch, pairs) / np.maximum(highest, 1e-300))
 
-    rows = np.zeros(len(pairs))
+    rows, counts = np.zeros(len(pairs)), batch.state.items.sums["tastes"]
+    tastes = recent_tastes(batch)
+    loved = tastes.pairs.take(
+        ((batch.profiles.affinity(tastes) > 0) & (disliked.lengths > 0)[tastes.pairs.requests]).nonzero()[0]
+    )
     for measure in MEASURES:
-        lengths, links = batch.context.rows(measure, marks.items).gather(marks.items)
-        found, places = marks.expand(lengths, links["neighbour"]).matches(pairs)
-        ends = lengths.cumsum()
-        mark = ends.searchsorted(found, side="right")
-        place_in_row = found - (ends - lengths)[mark]
-        np.maximum.at(rows, places, severity[mark] * 0.5 ** (place_in_row / settings.places) ** 2)
+        # URPA's rows are for marks, as in its paper.
+        own = (is_mark | (measure != "urpa")).nonzero()[0]
+        if not len(own):
+            continue
+        origins, places_in_row, places, sims = _links(batch, measure, disliked.take(own), pairs)
+        backing = np.zeros(len(pairs))
+        np.maximum.at(backing, *_links(batch, measure, loved, pairs)[2:])
+        fame = np.minimum(1, (counts[disliked.items[own[origins]]] + 1) / (counts[pairs.items[places]] + 1))
+        fit = np.sqrt(fame) * ((3.5 - backing[places] / sims) / 1.5).clip(0, 1)
+        np.maximum.at(
+            rows, places, severity[own[origins]] * 0.5 ** (places_in_row / settings.places) ** 2 * fit
+        )
 
     by_concepts = settings.concept_share * highest * alike
     return settings.strength * (rows * (1 + settings.concept_boost * alike) + by_concepts)
+
+
+def _links(batch: Batch, measure: str, own: Pairs, pairs: Pairs) -> tuple[np.ndarray, ...]:
+    """For each link from the user's items to a pair: its places in `own`, its row and `pairs`, and sim."""
+    lengths, links = batch.context.rows(measure, own.items).gather(own.items)
+    found, places = own.expand(lengths, links["neighbour"]).matches(pairs)
+    ends, links, counts = lengths.cumsum(), links[found], batch.state.items.sums["tastes"]
+    origins = ends.searchsorted(found, side="right")
+    if measure == "urpa":
+        sims = links["sim"].astype(float) * links["trust"]
+    else:
+        raters = np.minimum(counts[own.items[origins]], batch.settings.max_raters)
+        sims = links["weight"] / np.sqrt((raters + 1.0) * (counts[pairs.items[places]] + 1))
+    return origins, found - (ends - lengths)[origins], places, sims

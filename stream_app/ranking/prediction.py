@@ -21,6 +21,7 @@ import numpy as np
 from stream_app.contract.messages import Reason
 from stream_app.model.arrays import record
 from stream_app.model.compiling import compiled, helper
+from stream_app.model.counting import is_poor
 from stream_app.model.lists import cells_of
 from stream_app.model.similarity import PAPER
 from stream_app.model.similarity.urpa import Urpa
@@ -59,9 +60,13 @@ def predict(batch: Batch, as_printed: bool) -> Predictions:
 
 
 def explain_predictions(batch: Batch, pairs: Pairs, as_printed: bool) -> list[list[Reason]]:
-    """The user's ratings that add most to the numerator of equation 4."""
+    """The user's ratings that add most to the numerator of equation 4. A poor one is never a reason."""
     scores = batch.profiles.scores
-    scores = scores.take((scores.stamps & IS_UNWANTED == 0).nonzero()[0])
+    scores = scores.take(
+        (
+            (scores.stamps & IS_UNWANTED == 0) & ~is_poor(scores.stamps, scores.values, batch.state.units)
+        ).nonzero()[0]
+    )
     neighbours, numerators, _ = _sums(batch, scores, np.arange(len(scores.pairs) + 1), as_printed)
     shown, takers = pairs.of(scores.pairs.requests)
     amounts = neighbours.values_at(shown, numerators)

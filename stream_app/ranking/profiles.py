@@ -12,7 +12,7 @@ from stream_app.contract.dating import SECOND
 from stream_app.contract.messages import Path, Query
 from stream_app.model.arrays import starts_of
 from stream_app.model.compiling import compiled, int64
-from stream_app.model.counting import is_known
+from stream_app.model.counting import is_known, is_poor
 from stream_app.model.interactions import number_in, value_of
 from stream_app.model.lists import Lists, cells_of
 from stream_app.model.state import State
@@ -35,8 +35,7 @@ _VISITOR = -1
 _ALL = 2**31
 # Nobody wants to be offered again what they have only just seen or bought.
 TOO_SOON = 30 * 60 * SECOND
-# Below this liking, a rating draws in nothing.
-_INDIFFERENCE = 0.25
+INDIFFERENCE = 0.25
 
 
 @dataclass
@@ -148,9 +147,15 @@ class Profiles:
         return kinds.names[numbers[kinds.hundredths[numbers].argmax()]]
 
     def affinity(self, opinions: Opinions) -> np.ndarray:
-        """affinity(r) = max(0, liking(r) − 0.25): how strongly a rating draws in similar items."""
+        """How strongly a taste draws in similar items: liking − 0.25, or a quarter of a weak interaction's.
+
+        A poor rating draws in nothing.
+        """
         units = self._state.units
-        return np.maximum(0, (opinions.values - units.low) / units.span - _INDIFFERENCE)
+        liking = (opinions.values - units.low) / units.span
+        return np.maximum(liking - INDIFFERENCE, liking / 4) * ~is_poor(
+            opinions.stamps, opinions.values, units
+        )
 
     @cached_property
     def _repeats(self) -> np.ndarray:

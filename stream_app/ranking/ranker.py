@@ -108,6 +108,7 @@ class Ranker:
         rank = partial(_interests_first, algorithm)
         if has_rules(batch.state, queries[0]):
             in_logs = {name for name, each in [*self.algorithms.items(), (None, algorithm)] if each.log_odds}
+            in_logs.add("popular")  # As the fill of `similar`, with its scores.
             ranked = by_rules(batch, with_boosts(rank, in_logs, batch), ends)
         else:
             ranked = rank(batch, ends)

@@ -32,9 +32,16 @@ def largest_parts(parts: Sequence[Part]) -> list[list[Reason]]:
     amounts = np.array([part.amounts for part in parts]).T
     is_large = (amounts > np.maximum(0, _SLIGHT * amounts.max(axis=1, keepdims=True))).tolist()
     return [
-        [reason for part in order if is_large[place][part] for reason in parts[part].reasons[place]]
+        _distinct(
+            [reason for part in order if is_large[place][part] for reason in parts[part].reasons[place]]
+        )
         for place, order in enumerate(np.argsort(-amounts, kind="stable").tolist())
     ]
+
+
+def _distinct(reasons: list[Reason]) -> list[Reason]:
+    """Two parts may name the same item."""
+    return [reason for place, reason in enumerate(reasons) if reason not in reasons[:place]]
 
 
 def largest_contributors(

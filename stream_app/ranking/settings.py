@@ -22,7 +22,7 @@ class PopCsSettings(Section):
 class BasketSettings(Section):
     minutes: float = Field(default=10, ge=0, le=10_080)
     """A user's purchases that are at most this far apart are in one basket."""
-    newest: int = Field(default=500, ge=1, le=100_000)
+    newest: int = Field(default=300, ge=1, le=100_000)
     """How many of a seed's newest baskets `bought-together` reads."""
 
 
@@ -65,28 +65,30 @@ class Weights(Section):
     """Going together with the user's last few ratings."""
     lately: Weight = 0.95
     """Going together with the user's recent ratings."""
-    concepts: Weight = 1.3
+    concepts: Weight = 1.35
     """Sharing categories with the user's recent ratings and stated interests."""
     title: Weight = 1.3
     """Sharing rare words with the titles of the user's last few ratings."""
-    popular: Weight = 0.5
+    popular: Weight = 0.45
     """Being liked by many."""
-    this_week: Weight = 0.85
+    this_week: Weight = 0.6
     """Being liked more of late than the item's popularity would suggest."""
-    today: Weight = 0
+    today: Weight = 2.5
     """Being liked more today than in the rest of the week."""
+    same_fans: Weight = 4
+    """In `similar`: being liked by a well-known seed's fans more often than by anyone."""
     again: Weight = 2
     """With `repeats`: having been chosen by this user before, often, strongly and of late."""
 
 
 class AwayWeights(Weights):
     just_now: Weight = 0.45
-    lately: Weight = 0.75
+    lately: Weight = 0.55
     concepts: Weight = 1.4
-    title: Weight = 1.2
-    popular: Weight = 0.42
-    this_week: Weight = 1.7
-    today: Weight = 1.9
+    title: Weight = 1.3
+    popular: Weight = 0.3
+    this_week: Weight = 1.1
+    today: Weight = 3.6
 
 
 class BlendSettings(Section):
@@ -108,14 +110,20 @@ class BlendSettings(Section):
     """The same in `concepts`."""
     near_floor: float = Field(default=0.1, ge=1e-6, le=1000)
     """The share of the highest nearness below which `just_now` and `lately` level off."""
+    doubt: float = Field(default=0.3, ge=0, le=1000)
+    """In `just_now` and `lately`, an item counts as having this share of its neighbour's raters too."""
     title_floor: float = Field(default=0.15, ge=1e-6, le=1000)
     """The overlap of words below which `title` levels off."""
     common_word: int = Field(default=100, ge=1)
     """A word that is in more titles than this is ignored."""
     usual_week: float = Field(default=3000, ge=0)
     """An item's trend is measured against its share of this many top ratings."""
+    few_fans: float = Field(default=3, gt=0)
+    """And against this many more, so that a handful of people make only a slight trend."""
     enough_evidence: float = Field(default=100, gt=0)
     """The trends count in full once the long trends of all items add up to this."""
+    enough_people: int = Field(default=50, ge=0, le=10_000)
+    """And once so many have been active in `trend.long_days`. Under two fifths of them are no trend."""
 
     def check_signals(self, signals: Collection[str]) -> None:
         for activity in ACTIVITIES:

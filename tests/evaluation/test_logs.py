@@ -55,7 +55,8 @@ def test_returns_are_found_by_the_logs_own_clock(log_of):
     assert evaluate(data, algorithms=["blend"], repeats="only", n=3).algorithms["blend"]["hit_rate"] == 1
     figures = evaluate(data, algorithms=["blend", "popular"], repeats="allow").algorithms
     assert figures["blend"]["hit_rate"] > 0.85 > 4 * figures["popular"]["hit_rate"]
-    assert tune(data, repeats="allow").fitted["away"]["again"] > RankingSettings().blend.away.again
+    unaware = RankingSettings(blend={"away": {"again": 0}, "active": {"again": 0}})
+    assert tune(data, settings=unaware, repeats="allow").fitted["away"]["again"] > 0.5
 
 
 def test_random_views_score_at_chance_whatever_the_order_of_the_file(log_of):

@@ -182,7 +182,7 @@ def test_lists_among_hundreds_of_items(seed):
     recommender = Recommender(
         popcs={"neighbours": random.choice([7, 40])},
         together={"neighbours": 8},
-        blend={"enough_evidence": 20, "usual_week": 50},
+        blend={"enough_evidence": 20, "usual_week": 50, "enough_people": 20},
     )
     events = order_free(random_event(random, users, items + items[:30] * 5) for _ in range(900))
     for batch in batches(events, random, 20):
@@ -205,6 +205,24 @@ def test_lists_among_hundreds_of_items(seed):
         found, wanted = found + len(best & {each.item_id for each in got}), wanted + len(best)
     # The blend ranks a shortlist, so its scores are exact and its choice of items nearly so.
     assert found >= 0.95 * wanted
+
+
+@large
+@pytest.mark.parametrize("seed", range(3 if is_usual else 1))
+def test_lists_among_a_crowd_of_users(seed):
+    """Enough of them for trends that need three fans, for votes that are not trusted, and for renown."""
+    random = Random(seed)
+    users, items = [f"user {n}" for n in range(120)], [f"item {n}" for n in range(16)]
+    recommender = Recommender(blend={"enough_evidence": 20, "usual_week": 50, "enough_people": 100})
+    events = order_free(random_event(random, users, items + items[:4] * 4) for _ in range(1500))
+    for batch in batches(events, random, 20):
+        recommender.apply(changes_of(batch, recommender.settings.scale))
+        recommender.recommend(algorithm=random.choice(["blend", "trending"]))
+    reference = Reference(events, recommender.settings)
+    assert len(reference.fans(items[0])) > 20
+    for _ in range(25):
+        query = random_query(random, ["blend", "similar", "trending", "bought-together"], users, items)
+        assert_same_list(recommender.rank(query), reference, query)
 
 
 @pytest.mark.parametrize("seed", range(4 if is_usual else 1))

@@ -16,7 +16,7 @@ def aisle_of(item_id):
     return int(item_id.removeprefix("item ")) % AISLES
 
 
-def shop(scale="0..5", items=240, described=True, dated=True, equal=False):
+def shop(scale="0..5", items=240, described=True, dated=True, equal=False, **overrides):
     """User n loves aisle n mod 6, and dislikes the few other things they try. Low item numbers sell most.
 
     For loops that are not compiled it has only a few users, too few to show what goes with what.
@@ -37,7 +37,7 @@ def shop(scale="0..5", items=240, described=True, dated=True, equal=False):
             events.append(
                 RatingEvent(f"user {user}", f"item {item}", ends.low + liking * (ends.high - ends.low), time)
             )
-    recommender = Recommender(scale=scale)
+    recommender = Recommender(scale=scale, **overrides)
     recommender.apply(changes_of(events, ends))
     return recommender
 

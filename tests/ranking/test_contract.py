@@ -85,11 +85,12 @@ def test_a_few_live_ratings_after_an_old_import_push_aside_little(ask, user, dat
     assert "item 239" not in after
 
 
-def test_trending_puts_live_ratings_before_an_undated_import_and_then_goes_by_popularity():
+def test_trending_puts_live_ratings_before_an_undated_import_and_leaves_its_order():
     recommender = shop(dated=False)
-    most_popular = ids(recommender.recommend(algorithm="popular", n=9))
-    recommender.rate("first", "item 239", 3)
-    assert ids(recommender.recommend(algorithm="trending")) == ["item 239", *most_popular]
+    before = ids(recommender.recommend(algorithm="trending", n=9))
+    for user in ("first", "second", "third"):
+        recommender.rate(user, "item 239", 3)
+    assert ids(recommender.recommend(algorithm="trending")) == ["item 239", *before]
 
 
 @large

@@ -45,7 +45,7 @@ def test_a_sequel_that_nobody_has_rated_is_found_by_its_title():
     recommender.rate("bo", "emma", 5)
     recommender.rate("ann", "dune", 5)
     top = recommender.recommend("ann", explain=True).items[0]
-    assert (top.item_id, top.because) == ("sequel", [Reason("rated", "dune")])
+    assert (top.item_id, top.because) == ("sequel", [Reason("rated", "dune", title="Dune")])
 
 
 @pytest.mark.parametrize("algorithm", ["blend", "popcs"])
@@ -81,7 +81,7 @@ def test_explaining_changes_nothing_else(algorithm):
 
 @pytest.mark.parametrize(("seeds", "expected"), [((), "away"), (["item 6"], "active")])
 def test_the_signals_times_their_weights_are_the_scores(seeds, expected):
-    recommender, query = shop(), Query("user 0", n=200, seed_items=seeds)
+    recommender, query = shop(unwanted={"strength": 0}), Query("user 0", n=200, seed_items=seeds)
     item_ids, signals, state = recommender.signals(query)
     scores = sum(weight * signals[name] for name, weight in getattr(recommender.settings.blend, state))
     listed = recommender.rank(query)

@@ -90,8 +90,11 @@ def test_a_mark_on_an_item_that_nobody_rated_sinks_its_category(algorithm):
     recommender = Recommender()
     for item, category in {"a": "Horror", "b": "Horror", "c": "Poetry"}.items():
         recommender.describe_item(item, categories=[category])
-    recommender.rate("bo", "b", 0.1)
+    recommender.rate("bo", "b", 2.5)
     assert ids(recommender.recommend("ann", algorithm=algorithm, exclude=["a"])) == ["b", "c"]
+    # So that b leads by little.
+    recommender.rate("cy", "b", 2.6)
+    recommender.rate("cy", "c", 2.5)
     recommender.rate("bo", "z", 5)
     recommender.feedback("ann", "a", "unwanted")
     assert ids(recommender.recommend("ann", algorithm=algorithm, exclude=["z"])) == ["c", "b"]

@@ -37,3 +37,7 @@ def concepts(paths):
 
 def dot(one, other):
     return sum(weight * other.get(node, 0) for node, weight in one.items())
+
+
+def trusted(votes, voters):
+    return max(0, round(sum(votes) - 3 * min(1, voters / 150) ** 2 * max(votes), 12))

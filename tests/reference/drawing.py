@@ -141,7 +141,11 @@ def small_settings():
             "together": section(neighbours=[2, 100], reach=[1, 2, 10]),
             "popcs": section(neighbours=[1, 3, 1000], alpha=[0.5, 0, 1]),
             "blend": section(
-                recent=[2, 30], common_word=[3, 100], enough_evidence=[2, 100], usual_week=[3, 3000]
+                recent=[2, 30],
+                common_word=[3, 100],
+                enough_evidence=[2, 100],
+                usual_week=[3, 3000],
+                enough_people=[0, 5, 50],
             ),
         }
     )

@@ -7,7 +7,7 @@ from math import ceil, log, log2, log10, sqrt
 from stream_app.contract.dating import DAY, SECOND
 from stream_app.contract.messages import Recommendation
 from stream_app.model.similarity import item_hash
-from tests.reference.arithmetic import concepts, dot, ratio, step_above, summed, unit
+from tests.reference.arithmetic import concepts, dot, ratio, step_above, summed, trusted, unit
 from tests.reference.opinions import SCORES, TASTES, Opinion
 
 HOUR = 3600 * SECOND
@@ -69,12 +69,11 @@ class Viewer:
         ]
 
     def affinity(self, opinion):
-        return max(0, self.state.liking(opinion) - 0.25)
+        approval = self.state.approval(opinion)
+        return max(approval - 0.25, approval / 4)
 
-    def user_vector(self, tastes, decay=1):
-        rated = [
-            (self.affinity(each) * decay**age, self.vectors[each.item]) for age, each in enumerate(tastes)
-        ]
+    def user_vector(self, tastes, weigh, decay=1):
+        rated = [(weigh(each) * decay**age, self.vectors[each.item]) for age, each in enumerate(tastes)]
         return unit(summed(rated + [(1, concepts([path])) for path in self.interests]))
 
     def severity(self, opinion):
@@ -83,17 +82,37 @@ class Viewer:
         above_bottom = self.mean - self.state.low
         return log10(1 + (self.mean - opinion.value) / above_bottom if above_bottom else 2)
 
-    def penalty(self, item):
-        by_rows, by_node = 0, defaultdict(float)
-        for mark in self.marks:
-            for measure in ("together", "urpa"):
-                row = list(self.state.row(measure, mark.item))
+    def sim(self, measure, one, other):
+        weight, trust = self.state.row(measure, one).get(other, (0, 0))
+        if measure == "urpa":
+            return weight * trust
+        return weight / sqrt((min(self.count(one), self.settings.max_raters) + 1) * (self.count(other) + 1))
+
+    def count(self, item):
+        return len(self.state.raters(item, TASTES))
+
+    def penalty(self, item, of_ratings=True):
+        by_rows, by_node, recent = 0, defaultdict(float), self.tastes[: self.settings.blend.recent]
+        dislikes = [(mark.item, self.severity(mark), ("together", "urpa")) for mark in self.marks]
+        for own in recent:
+            if of_ratings and own.role == "rated" and (liking := self.state.liking(own)) < 0.25:
+                dislikes.append((own.item, (1 - 4 * liking) * log10(2) / 2, ("together",)))
+        for disliked, severity, measures in dislikes:
+            for measure in measures:
+                row = list(self.state.row(measure, disliked))
                 if item in row:
-                    halvings = (row.index(item) / self.settings.unwanted.places) ** 2
-                    by_rows = max(by_rows, self.severity(mark) * 0.5**halvings)
-            for node, weight in self.vectors[mark.item].items():
-                by_node[node] = max(by_node[node], self.severity(mark) * weight)
-        settings, highest = self.settings.unwanted, max(map(self.severity, self.marks), default=0)
+                    backing = max(
+                        [0, *(self.sim(measure, own.item, item) for own in recent if self.affinity(own))]
+                    )
+                    fit = min(1, max(0, (3.5 - backing / self.sim(measure, disliked, item)) / 1.5))
+                    fit *= min(1, sqrt((self.count(disliked) + 1) / (self.count(item) + 1)))
+                    by_rows = max(
+                        by_rows,
+                        severity * fit * 0.5 ** (row.index(item) / self.settings.unwanted.places) ** 2,
+                    )
+            for node, weight in self.vectors[disliked].items():
+                by_node[node] = max(by_node[node], severity * weight)
+        settings, highest = self.settings.unwanted, max((each[1] for each in dislikes), default=0)
         alike = min(1, ratio(dot(by_node, self.vectors[item]), highest))
         by_rows *= 1 + settings.concept_boost * alike
         return settings.strength * (by_rows + settings.concept_share * highest * alike)
@@ -122,25 +141,29 @@ class Viewer:
         return self.entries({item: self.faded(item, self.state.pop[item]) for item in items}, "popular")
 
     def trending(self, items):
-        trends = {
-            item: self.state.trend(item, self.settings.trend.short_days, self.state.now) for item in items
-        }
-        logs = {item: round(log2(max(trend, 2**-1000)), 6) for item, trend in trends.items()}
-        # An ignored item also sinks among those that have no trend.
-        entries = self.entries({item: logs[item] + log2(self.fading(item)) for item in items}, "trending")
+        state, nth = self.state, 1 if self.state.counts()[0] < 20 else 3
+        now = state.newest(nth)
+        trends = {item: state.trend(item, self.settings.trend.short_days, now, nth) for item in items}
+        logs = {item: round(log2(trend), 6) for item, trend in trends.items() if trend > 2**-1000}
+        rest = {item: round(state.standing(item), 9) + log(self.fading(item)) for item in items - logs.keys()}
+        entries = self.entries({item: logs[item] + log2(self.fading(item)) for item in logs}, "trending")
+        entries += self.entries(rest, "trending")
         for entry in entries:
             entry.score = self.faded(entry.item_id, trends[entry.item_id])
         return entries
 
     def popcs(self, items):
         pop, alpha, size = self.state.pop, self.settings.popcs.alpha, self.settings.popcs.neighbours
-        user = self.user_vector(self.tastes)
+        has_better = any(map(self.affinity, self.tastes))
+        user = self.user_vector(
+            self.tastes, lambda own: max(self.affinity(own), has_better * (self.state.liking(own) - 0.25))
+        )
         cs = {item: round(dot(user, self.vectors[item]), 9) for item in items}
 
         def score(item):
             npop = (pop[item] - min(pop.values()) + 0.5) / (max(pop.values()) - min(pop.values()) + 0.5)
             mixed = self.faded(item, alpha * npop + (1 - alpha) * cs[item])
-            return mixed - self.settings.unwanted.popcs_factor * self.penalty(item)
+            return mixed - self.settings.unwanted.popcs_factor * self.penalty(item, of_ratings=False)
 
         closest = self.order(cs)
         tiers = [closest[start : start + size] for start in range(0, len(closest), size)]
@@ -203,7 +226,9 @@ class Viewer:
         for age, own in enumerate(self.tastes[: self.settings.blend.recent]):
             own_count = min(len(state.raters(own.item, TASTES)), self.settings.max_raters)
             for item, (weight, _) in state.row("together", own.item).items():
-                counts = (own_count + 1) * (len(state.raters(item, TASTES)) + 1)
+                counts = (own_count + 1) * (
+                    self.count(item) + 1 + self.settings.blend.doubt * min(own_count, 300)
+                )
                 sums[item] += self.affinity(own) * decay**age * weight / sqrt(counts)
         top = max((sums[item] for item in self.listed - self.hidden), default=0)
         return {
@@ -227,39 +252,78 @@ class Viewer:
     def item_signals(self):
         state, blend, trend = self.state, self.settings.blend, self.settings.trend
         tick = trend.short_days * DAY / 24
-        now = ceil(state.now / tick) * tick
-        totals = {item: sum(map(state.liking, state.raters(item, TASTES))) for item in state.known}
+        now = ceil(state.newest(3) / tick) * tick
+        totals = {item: sum(map(state.approval, state.raters(item, TASTES))) for item in state.known}
         long = {item: state.trend(item, trend.long_days, now) for item in state.known}
         evidence = min(1, step_above(max(1e-3, sum(long.values()) / blend.enough_evidence)))
+        people = sum(time > now - trend.long_days * DAY for time in state.last_active.values())
+        if people < blend.enough_people:
+            evidence *= max(0, 5 * people // blend.enough_people - 1) / 4
         signals = {}
         for item, total in totals.items():
-            usual = blend.usual_week * (total + 0.5) / step_above(max(1, sum(totals.values()))) + 1
+            usual = (
+                blend.usual_week * (total + 0.5) / step_above(max(1, sum(totals.values()))) + blend.few_fans
+            )
             signals[item] = {
-                "popular": log(1 + total / 0.5),
+                "popular": state.standing(item),
                 "this_week": evidence * log(1 + long[item] / usual),
                 "today": evidence
                 * log(1 + 2 * state.trend(item, trend.short_days, now) / (long[item] + usual)),
             }
         return signals
 
+    def same_fans(self):
+        """Also the seeds' mean renown. No test has so many fans that they are sampled."""
+        state, sums, renowns = self.state, defaultdict(float), 0
+        seeds = [] if self.query.algorithm == "blend" else self.tastes[: min(5, self.settings.blend.recent)]
+        for seed in seeds:
+            fans = state.fans(seed.item)[: self.settings.max_raters]
+            windows = [state.history(fan.user, TASTES)[: min(500, self.settings.max_history)] for fan in fans]
+            likes = Counter(
+                own.item
+                for window in windows
+                for own in window
+                if own.item != seed.item and state.approval(own)
+            )
+            share = likes.total() / max(1, sum(map(self.count, state.known)))
+            excess = {
+                item: (trusted([1] * count, len(fans)) - share * self.count(item))
+                / sqrt(self.count(item) + 20)
+                for item, count in likes.items()
+            }
+            if (top := max(excess.values(), default=0)) > 0:
+                renowns += (renown := min(1, max(0, (len(fans) - 20) / 80)) / len(seeds))
+                for item, value in excess.items():
+                    sums[item] += renown * max(0, value) / top
+        return sums, renowns
+
     def blend(self, items):
         blend, newest = self.settings.blend, next(iter(self.tastes), None)
         within = blend.active_hours * HOUR
-        is_active = newest and (newest.role == "seed" or self.state.now - newest.time < within)
+        is_active = newest and (newest.role == "seed" or self.state.newest(1) - newest.time < within)
         weights = blend.active if is_active else blend.away
         just_now, lately = self.near(blend.just_now_decay), self.near(blend.lately_decay)
         user, priors = (
-            self.user_vector(self.tastes[: blend.recent], blend.concepts_decay),
+            self.user_vector(self.tastes[: blend.recent], self.affinity, blend.concepts_decay),
             self.item_signals(),
         )
-        scores = {}
+        scores, fills, (same_fans, renown) = {}, set(), self.same_fans()
         for item in items:
-            signals = {"just_now": just_now[item], "lately": lately[item], "title": self.title(item)}
+            signals = {
+                "just_now": just_now[item] * (1 - 0.9 * renown),
+                "lately": lately[item] * (1 - 0.9 * renown),
+            }
+            signals |= {"title": self.title(item), "same_fans": same_fans[item]}
             signals["concepts"] = dot(user, self.vectors[item])
             signals |= priors[item] | {"again": self.again(item)} if self.query.algorithm == "blend" else {}
             scores[item] = sum(getattr(weights, name) * value for name, value in signals.items())
+            if self.query.algorithm != "blend" and not scores[item]:
+                fills.add(item)
             scores[item] += log(self.fading(item)) - self.settings.unwanted.blend_factor * self.penalty(item)
-        return self.entries(scores, "blend" if self.query.algorithm == "blend" else "similar")
+        entries = self.entries(scores, "blend" if self.query.algorithm == "blend" else "similar")
+        for entry in entries:
+            entry.source = "popular" if entry.item_id in fills else entry.source
+        return entries
 
     similar = blend
 
@@ -279,8 +343,11 @@ class Viewer:
     def bought_together(self, items):
         scores = defaultdict(float)
         for seed in self.tastes[: self.settings.blend.recent]:
-            for basket in (baskets := self.baskets(seed.item)):
+            baskets, votes = self.baskets(seed.item), defaultdict(list)
+            for newer, basket in enumerate(baskets):
                 for item in basket & items:
-                    choosers = len(self.state.raters(item, TASTES))
-                    scores[item] += 1 / sqrt(len(basket) * len(baskets)) / (choosers + 10) ** 0.25
+                    votes[item].append(1 / sqrt(len(basket) * (1 + newer / 10)))
+            for item, its in votes.items():
+                if together := trusted(its, len(baskets)):
+                    scores[item] += together / sqrt(len(baskets)) / (self.count(item) + 10) ** 0.25
         return self.entries(scores, "bought-together") + self.similar(items - scores.keys())

@@ -2,12 +2,12 @@
 
 import time
 from collections import defaultdict
-from math import floor, hypot, sqrt
+from math import floor, hypot, log, sqrt
 
 from stream_app.contract.dating import DAY, SECOND, microseconds
 from stream_app.contract.messages import category_paths
 from stream_app.model.similarity import item_hash
-from tests.reference.arithmetic import ratio, single
+from tests.reference.arithmetic import ratio, single, trusted
 from tests.reference.facts import STRENGTHS, in_order_sent, item_values, kept_interactions, place, user_values
 from tests.reference.lists import Viewer
 from tests.reference.opinions import SCORES, TASTES, Opinion
@@ -40,12 +40,18 @@ class Reference:
         for each in self.opinions:
             self._by_user[each.user].append(each)
             self._by_item[each.item].append(each)
+        self.last_active = defaultdict(int)
+        for key, (date, _) in newest.items():
+            if key[0] in ("rating", "mark", "seen"):
+                self.last_active[key[1]] = max(date, self.last_active[key[1]])
+        for each in self.interactions:
+            if each.kind != "impression":
+                self.last_active[each.user] = max(each.time, self.last_active[each.user])
         self.described = {item for _, item in descriptions}
         self.known = self.described | {each.item for each in self.opinions if each.role != "seen"}
         self.deleted = ever_deleted - self.described
         self.retired = self.deleted | {item for item in self.described if self.has_come("expires_at", item)}
         self.pop = {item: sum(each.value for each in self.raters(item, TASTES)) for item in self.known}
-        self.now = max((each.time for each in self.opinions if each.role in TASTES), default=0)
         self._rows = {}
 
     def _in_force(self, user, item, newest):
@@ -92,6 +98,21 @@ class Reference:
     def liking(self, opinion):
         return (opinion.value - self.low) / (self.high - self.low)
 
+    def is_poor(self, opinion):
+        return opinion.role == "rated" and self.liking(opinion) < 0.5 - 1e-9
+
+    def approval(self, opinion):
+        return 0 if self.is_poor(opinion) else self.liking(opinion)
+
+    def fans(self, item):
+        return [each for each in self.raters(item, TASTES) if self.approval(each)]
+
+    def standing(self, item):
+        raters = self.raters(item, TASTES)
+        return log(1 + sum(map(self.approval, raters)) / 0.5) - sum(map(self.is_poor, raters)) / (
+            len(raters) + 1
+        )
+
     def paths(self, field, subject):
         return category_paths(self.fields.get((field, subject)) or [], field)
 
@@ -106,9 +127,21 @@ class Reference:
             for item in self.known
         }
 
-    def trend(self, item, days, now):
-        raters = self.raters(item, TASTES)
-        return sum(self.liking(each) * 2 ** ((each.time - now) / (days * DAY)) for each in raters)
+    def trend_time(self, item, nth):
+        fans = self.fans(item)
+        return fans[nth - 1].time if len(fans) >= nth else -1
+
+    def newest(self, nth):
+        """T, if no fan counts as later than an item's nth newest."""
+        return max([0, *(self.trend_time(item, nth) for item in self.known)])
+
+    def trend(self, item, days, now, nth=3):
+        if (latest := self.trend_time(item, nth)) < 0:
+            return 0
+        return sum(
+            self.approval(each) * 2 ** ((min(each.time, latest) - now) / (days * DAY))
+            for each in self.fans(item)
+        )
 
     def rows(self, measure):
         rows = {item: self.row(measure, item) for item in self.known}
@@ -142,16 +175,17 @@ class Reference:
                 yield rank, own, window
 
     def _together(self, item):
-        settings, sums = self.settings.together, defaultdict(float)
+        settings, votes = self.settings.together, defaultdict(list)
+        voters = len(self.raters(item, TASTES)[: self.settings.max_raters])
         for rank, own, window in self._windows(item, TASTES):
             for age, other in enumerate(window):
                 later_by = window.index(own) - age
                 if 0 < abs(later_by) <= settings.reach:
                     closeness = abs(later_by) ** -settings.decay * (1 if later_by > 0 else settings.backwards)
-                    sums[other.item] += (
-                        self.liking(other) * closeness / sqrt(1 + rank / settings.fresh_raters)
+                    votes[other.item].append(
+                        self.approval(other) * closeness / sqrt(1 + rank / settings.fresh_raters)
                     )
-        return {other: (round(total, 6), 1) for other, total in sums.items()}
+        return {other: (round(trusted(its, voters), 6), 1) for other, its in votes.items()}
 
     def _urpa(self, item, measure):
         is_cosine, pairs = self.settings.urpa.similarity == "cosine", defaultdict(list)

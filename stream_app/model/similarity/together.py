@@ -1,9 +1,10 @@
 """together(j, i): how often, and how closely, people rate i next to j.
 
-    together(j, i) = Σ over j's raters of liking(their rating of i) · d^−decay / sqrt(1 + r / fresh_raters)
+    vote(c, j, i)  = approval(c's rating of i) · d^−decay / sqrt(1 + r / fresh_raters)
+    together(j, i) = Σ over j's raters c of their votes, less 3 · min(1, raters / 150)² times the largest one
 
-where i is d ≤ reach places from j in their history, times `backwards` if i came first, and r counts
-the newer raters.
+where i is d ≤ reach places from j in c's history, times `backwards` if i came first, and r counts the newer
+raters. So three accounts can put nothing in the row of an item that 150 people have rated.
 """
 
 from typing import NamedTuple
@@ -11,12 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_app.model.compiling import compiled, helper, int64
+from stream_app.model.counting import approval
 from stream_app.model.interactions import value_of
 from stream_app.model.similarity.measure import Measure, strongest
 from stream_app.model.similarity.stale import Stale
 from stream_app.model.state import State
 from stream_app.model.timelines import TASTES, Timelines, place_after, tidy, time_of, window_start
 from stream_app.model.units import Units
+from stream_app.model.votes import VOTES, add_vote, take_votes
 
 
 class _Parameters(NamedTuple):
@@ -44,7 +47,7 @@ class Together(Measure):
     def rows_of(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         state = self.state
         tidy(state.by_item, items)
-        sums = state.scratch.zeros(len(state.items.hashes), np.dtype(np.float64))
+        sums = state.scratch.zeros(len(state.items.hashes), VOTES)
         links = np.empty(len(items) * self._parameters.neighbours, self.link)
         known = state.by_user, state.by_item, state.lifetimes.is_retired, state.units
         lengths = _fill_rows(*known, self._parameters, sums, items, links)
@@ -68,8 +71,8 @@ def _fill_rows(
         others = _sum_around(histories, users, places, units, parameters, sums)
         weights = np.empty(len(others))
         for place in range(len(others)):
-            other = others[place]
-            weights[place], sums[other] = 0 if is_retired[other] else sums[other], 0
+            weight = take_votes(sums[others[place]], len(users))
+            weights[place] = 0 if is_retired[others[place]] else weight
         row = strongest(others, weights, parameters.neighbours, histories.other_hashes)
         lengths[index] = len(row)
         for place in row:
@@ -122,10 +125,12 @@ def _sum_around(
                 entry = cells[place]
                 place += step
                 if entry.stamp & TASTES:
-                    liking = (value_of(entry.stamp, entry.value, units) - units.low) / units.span
-                    amount = liking * by_distance[distance] * weight
+                    liking = (
+                        approval(entry.stamp, value_of(entry.stamp, entry.value, units), units) / units.span
+                    )
+                    amount, votes = liking * by_distance[distance] * weight, sums[entry.other]
                     others[count] = entry.other
-                    count += (sums[entry.other] == 0) & (amount > 0)
-                    sums[entry.other] += amount
+                    count += (votes.total == 0) & (amount > 0)
+                    add_vote(votes, amount)
                     distance += 1
     return others[:count]

@@ -1,7 +1,8 @@
 """`bought-together`: what is bought in the same basket as the seeds j.
 
     score(i) = Σ over j of together(j, i) / (sqrt(baskets(j)) · (n(i) + 10)^0.25)
-    together(j, i) = Σ over j's newest baskets that hold i of 1 / sqrt(the basket's size)
+    together(j, i) = the votes, as in `model/votes.py`, of j's newest baskets that hold i
+    vote           = 1 / sqrt(the basket's size · (1 + newer baskets / 10))
 
 A basket is a user's purchases within `baskets.minutes` of that of j, and a user's newest one with j stands
 for them. n(i) counts the people who chose i. It is read from the histories, so it is always fresh.

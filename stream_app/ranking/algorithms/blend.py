@@ -2,7 +2,8 @@
 
     score = Σ weight · signal − blend_factor · the unwanted penalty + ln fading
 
-`similar` is the same for the seeds alone. A list is made in rounds, whose depths do not depend on the page:
+`similar` is the same for the seeds alone, and what has nothing to do with them is a fill from `popular`.
+ A list is made in rounds, whose depths do not depend on the page:
 the best 20 of a small shortlist, up to place 100 the best of a larger one, and then the best of all eligible
 items. So pages are disjoint and complete, and only deep ones read the whole catalogue.
 """
@@ -17,7 +18,7 @@ from stream_app.ranking.batch import Batch
 from stream_app.ranking.fading import faded_items, log_fading
 from stream_app.ranking.ordering import Ranked, rounded
 from stream_app.ranking.pairs import Pairs, joined
-from stream_app.ranking.penalty import penalties
+from stream_app.ranking.penalty import marks_and_low_ratings, penalties
 from stream_app.ranking.reasons import largest_parts
 from stream_app.ranking.recent import is_active
 
@@ -60,16 +61,23 @@ def _go_on(
 ) -> Ranked:
     """Add so many of the best pairs to the lists of some requests, for which `batch` and `pairs` are."""
     scores = scoring.terms(batch, pairs).sum(axis=0)
-    if batch.profiles.has_marks or faded_items(batch)[0]:
+    unrelated = pairs.take((scores == 0).nonzero()[0]) if batch.profiles.from_seeds else None
+    if (dislikes := marks_and_low_ratings(batch)).pairs or faded_items(batch)[0]:
         # Sources know nothing of these. What they sink out of this round waits for a wider choice.
         lowest = pairs.spread(_score_at(batch, pairs, scores, depth)) if depth else -np.inf
-        scores += log_fading(batch, pairs) - batch.settings.unwanted.blend_factor * penalties(batch, pairs)
+        scores += log_fading(batch, pairs) - batch.settings.unwanted.blend_factor * penalties(
+            batch, dislikes, pairs
+        )
         kept = (rounded(scores) >= lowest).nonzero()[0]
         pairs, scores = pairs.take(kept), scores[kept]
-    if not len(ranked.pairs) and len(requests) == len(ranked.pairs.lengths):
-        return batch.best(pairs, scores, counts)
-    kept = pairs.places_not_in(ranked.pairs.of(requests)[0])
-    return ranked.followed_by(batch.best(pairs.take(kept), scores[kept], counts), requests)
+    is_first = not len(ranked.pairs) and len(requests) == len(ranked.pairs.lengths)
+    if not is_first:
+        kept = pairs.places_not_in(ranked.pairs.of(requests)[0])
+        pairs, scores = pairs.take(kept), scores[kept]
+    more = batch.best(pairs, scores, counts)
+    if unrelated:
+        more.filled_by[more.pairs.matches(unrelated)[0]] = "popular"
+    return more if is_first else ranked.followed_by(more, requests)
 
 
 def _score_at(batch: Batch, pairs: Pairs, scores: np.ndarray, place: int) -> np.ndarray:

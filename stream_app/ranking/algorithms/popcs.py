@@ -19,7 +19,8 @@ from stream_app.ranking.concepts import Vectors, closest_categories, user_vector
 from stream_app.ranking.fading import with_fading
 from stream_app.ranking.ordering import Ranked, best, best_of_all, in_order, rounded
 from stream_app.ranking.pairs import Pairs
-from stream_app.ranking.penalty import penalties
+from stream_app.ranking.penalty import marks, penalties
+from stream_app.ranking.profiles import INDIFFERENCE
 from stream_app.ranking.reasons import Part, largest_parts, plain_part
 
 
@@ -28,7 +29,9 @@ def rank(batch: Batch, counts: np.ndarray) -> Ranked:
     neighbours, cs = _neighbours(batch, k * np.ceil(counts / k).astype(np.int64))  # (4.5) and line 7
     alpha = _alpha(batch, neighbours)
     p_score = with_fading(batch, neighbours, alpha * _npop(batch, neighbours) + (1 - alpha) * cs)  # (4.6)
-    p_score = rounded(p_score - batch.settings.unwanted.popcs_factor * penalties(batch, neighbours))
+    p_score = rounded(
+        p_score - batch.settings.unwanted.popcs_factor * penalties(batch, marks(batch), neighbours)
+    )
     if counts.max() <= k:
         ranked, places = best(batch.state, neighbours, p_score, counts)
         return Ranked.of(ranked, p_score[places])
@@ -58,9 +61,15 @@ def _npop(batch: Batch, pairs: Pairs) -> np.ndarray:
 
 @once_per_batch
 def _users(batch: Batch) -> Vectors:
-    """Line 4. Line 5, the items' vectors, is `concept_vector` in the model's catalogue."""
-    tastes = batch.profiles.tastes()
-    return user_vectors(batch, tastes.pairs, batch.profiles.affinity(tastes))
+    """Line 4. Line 5, the items' vectors, is `concept_vector` in the model's catalogue.
+
+    A poor rating has its slight weight only beside better ones. Alone, it would be scaled up to a love.
+    """
+    tastes, units = batch.profiles.tastes(), batch.state.units
+    affinity = batch.profiles.affinity(tastes)
+    has_better = np.bincount(tastes.pairs.requests, affinity, len(batch)) > 0
+    slight = ((tastes.values - units.low) / units.span - INDIFFERENCE) * tastes.pairs.spread(has_better)
+    return user_vectors(batch, tastes.pairs, np.maximum(affinity, slight))
 
 
 def _neighbours(batch: Batch, sizes: np.ndarray) -> tuple[Pairs, np.ndarray]:

@@ -10,6 +10,7 @@ from stream_app.ranking.pairs import Pairs
 from stream_app.ranking.reasons import Part, largest_contributors
 from stream_app.ranking.recent import recent_tastes
 from stream_app.ranking.scoring import priors
+from stream_app.ranking.signals.fans import share_of_rows
 
 
 def _name_ratings(batch: Batch, pairs: Pairs, terms: dict[str, np.ndarray]) -> Part:
@@ -63,4 +64,6 @@ def alike_titles(batch: Batch, depth: int) -> Pairs:
 
 def _levelled(batch: Batch, pairs: Pairs, which: int) -> np.ndarray:
     near, floor = nearness(batch), batch.settings.blend.near_floor
-    return np.log(1 + near.at(pairs)[which] / pairs.spread(floor * near.largest[which]))
+    return np.log(1 + near.at(pairs)[which] / pairs.spread(floor * near.largest[which])) * share_of_rows(
+        batch, pairs
+    )

@@ -1,7 +1,7 @@
 """How items stand, whoever asks.
 
-    total(i) = Σ liking over i's ratings
-    usual(i) = usual_week · (total(i) + 0.5) / (all items' total) + 1
+    total(i) = Σ approval over i's ratings
+    usual(i) = usual_week · (total(i) + 0.5) / (all items' total) + few_fans
 
 An item's trend is measured against its own past, so one runaway hit flattens no other trend.
 """
@@ -15,7 +15,7 @@ from stream_app.contract.messages import Reason
 from stream_app.model.trends import LONG, SHORT
 from stream_app.ranking.baseline import Baseline
 from stream_app.ranking.batch import Batch
-from stream_app.ranking.charts import Popularity
+from stream_app.ranking.charts import Standing, standing
 from stream_app.ranking.context import Context
 from stream_app.ranking.pairs import Pairs, joined
 from stream_app.ranking.reasons import Part, plain_part
@@ -36,8 +36,8 @@ def _name_trend(batch: Batch, pairs: Pairs, terms: dict[str, np.ndarray]) -> Par
 
 @plugins.signal(per_item=True, explain=_name_popularity)
 def popular(context: Context, items: np.ndarray) -> np.ndarray:
-    """ln(1 + total(i) / 0.5)"""
-    return np.log1p(_total(context, items) / 0.5)
+    """standing(i), as in `charts.py`"""
+    return standing(context, items)
 
 
 @plugins.signal(per_item=True, explain=_name_trend)
@@ -60,16 +60,18 @@ def today(context: Context, items: np.ndarray) -> np.ndarray:
 def leaders(batch: Batch, depth: int) -> Pairs:
     """The items that score highest by the signals of this file. They make sure that every list is full."""
     if batch.profiles.from_seeds:
-        return batch.context.current(Popularity).top(batch, np.full(len(batch), depth))
+        return batch.context.current(Standing).top(batch, np.full(len(batch), depth))
     found = [batch.context.current(kind).top(batch, depth * on) for kind, on in priors_in_use(batch).items()]
     return joined(found)[0]
 
 
 def _total(context: Context, items: np.ndarray) -> np.ndarray:
-    sums, units = context.state.items.sums, context.state.units
-    return (sums["popularity"][items] - sums["tastes"][items] * float(units.low)) / units.span
+    return context.state.items.sums["approval"][items] / context.state.units.span
 
 
 def _usual(context: Context, items: np.ndarray) -> np.ndarray:
     all_totals = context.current(Baseline).steps.all_totals
-    return context.settings.blend.usual_week * (_total(context, items) + 0.5) / all_totals + 1
+    return (
+        context.settings.blend.usual_week * (_total(context, items) + 0.5) / all_totals
+        + context.settings.blend.few_fans
+    )

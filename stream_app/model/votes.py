@@ -1,0 +1,24 @@
+"""Sums of people's votes for an item, which a few accounts cannot make by themselves."""
+
+import numpy as np
+
+from stream_app.model.arrays import record
+from stream_app.model.compiling import helper
+
+VOTE_FIELDS = {"total": "f8", "largest": "f8"}
+VOTES = record(**VOTE_FIELDS)
+_DISTRUSTED, _MANY_VOTERS = 3, 150
+
+
+@helper
+def add_vote(votes: np.record, amount: float) -> None:
+    votes.total += amount
+    votes.largest = max(votes.largest, amount)
+
+
+@helper
+def take_votes(votes: np.record, voters: int) -> float:
+    """Their sum, less the largest: three times among 150 voters, hardly at all among few. Leaves zeros."""
+    trusted = votes.total - _DISTRUSTED * min(1, voters / _MANY_VOTERS) ** 2 * votes.largest
+    votes.total = votes.largest = 0
+    return trusted if trusted > 1e-9 else 0.0
