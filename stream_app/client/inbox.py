@@ -38,7 +38,9 @@ class Inbox:
         if not self._cluster.topics.may_reply_to(self._topic):
             raise self._bad_topic()
         async with AsyncExitStack() as stack:
-            cluster = await stack.enter_async_context(self._cluster)
+            # Registered first, since a call that is cancelled while connecting may leave a socket open.
+            cluster = stack.push_async_exit(self._cluster)
+            await cluster.client.connect()
             exists = await cluster.client.describe([self._topic], "Read")
             if not exists and self._topic != cluster.topics.replies:
                 raise self._bad_topic()

@@ -46,6 +46,7 @@ def test_each_role_works_with_exactly_its_rights(guarded, unguarded, workers, tm
         rater.rate("ann", "ubik", 500)
         rater.describe_item("dune", "Dune")
         rater.feedback("bob", "emma")
+        rater.interact("bob", "emma", "impression")
         rater.erase("cy")
         body = json.dumps({"user_id": "ann", "item_id": "emma", "rating": 3}).encode()
         urlopen(Request(f"{serve.url}/events/ratings", body, {"Content-Type": "application/json"}))

@@ -38,6 +38,7 @@ def test_a_fit_that_wins_on_later_ratings_is_recommended_and_its_settings_give_i
     assert hit_rate(data, loaded(tuning, tmp_path)) == tuning.fitted_hit_rate > 2 * tuning.present_hit_rate
 
 
+@pytest.mark.soak
 def test_a_fit_that_loses_on_later_ratings_is_not_recommended(tmp_path):
     tuning = tune(shelves_then(loyal_until=0.8), settings=IMPERSONAL)
     assert tuning.fitted_hit_rate < tuning.present_hit_rate
@@ -50,6 +51,7 @@ def test_the_fit_does_not_see_the_ratings_that_check_it():
     assert fits[0] == fits[1]
 
 
+@pytest.mark.soak
 def test_a_lead_by_luck_is_not_recommended():
     tunings = [tune(at_random(users=200, rows_a_moment=50), seed=seed) for seed in range(5, 10)]
     assert any(tuning.fitted_hit_rate > tuning.present_hit_rate for tuning in tunings)

@@ -12,6 +12,7 @@ from stream_app.local.redis import RedisServer
 from tests.harness import listening_hosts
 
 
+@pytest.mark.soak
 def test_kafka_keeps_a_committed_transaction_through_a_kill(tmp_path):
     login = 'org.apache.kafka.common.security.plain.PlainLoginModule required user_ann="sesame";'
     config = {

@@ -85,12 +85,16 @@ def test_a_few_live_ratings_after_an_old_import_push_aside_little(ask, user, dat
     assert "item 239" not in after
 
 
-def test_trending_puts_live_ratings_before_an_undated_import_and_leaves_its_order():
+def test_trending_puts_live_ratings_before_an_undated_import():
     recommender = shop(dated=False)
-    before = ids(recommender.recommend(algorithm="trending", n=9))
     for user in ("first", "second", "third"):
+        assert ids(recommender.recommend(algorithm="trending"))[0] != "item 239"
         recommender.rate(user, "item 239", 3)
-    assert ids(recommender.recommend(algorithm="trending")) == ["item 239", *before]
+    assert [
+        (item.score > 0, item.because[0].kind)
+        for item in recommender.recommend(algorithm="trending", explain=True).items
+    ] == [(True, "trending"), *[(False, "popular")] * 9]
+    assert ids(recommender.recommend(algorithm="trending"))[0] == "item 239"
 
 
 @large

@@ -129,7 +129,7 @@ def test_a_boost_changes_scores_by_its_factor_and_by_1_changes_nothing(seed, alg
         for item in plain.items:
             score = item.score
             for by in (each["by"] for each in boosts if passes(shop.items[item.item_id], each["filter"])):
-                is_log = item.source in ("blend", "similar")
+                is_log = item.source in ("blend", "similar") or item.source == "popular" != algorithm
                 score = score + log(by) if is_log else score / by if score < 0 else score * by
             expected[item.item_id] = score
         boosted = listed(shop, request, boost=boosts)

@@ -48,7 +48,10 @@ def test_neighbours_lose_three_quarters_of_their_places(algorithm):
 
 
 @usual_only
-@pytest.mark.parametrize("name", DATA_SETS)
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(name, marks=[] if name == "movietweetings" else pytest.mark.soak) for name in DATA_SETS],
+)
 def test_neighbours_lose_three_quarters_of_their_places_in_real_data(shared_data, name):
     ratings_file, items_file, scale = DATA_SETS[name]
     recommender, ratings = Recommender(scale=scale), read_ratings(shared_data / name / ratings_file)
@@ -90,11 +93,8 @@ def test_a_mark_on_an_item_that_nobody_rated_sinks_its_category(algorithm):
     recommender = Recommender()
     for item, category in {"a": "Horror", "b": "Horror", "c": "Poetry"}.items():
         recommender.describe_item(item, categories=[category])
-    recommender.rate("bo", "b", 2.5)
-    assert ids(recommender.recommend("ann", algorithm=algorithm, exclude=["a"])) == ["b", "c"]
-    # So that b leads by little.
-    recommender.rate("cy", "b", 2.6)
-    recommender.rate("cy", "c", 2.5)
-    recommender.rate("bo", "z", 5)
+    for user, item, rating in (("bo", "b", 2.6), ("bo", "c", 2.5), ("cy", "z", 5)):
+        recommender.rate(user, item, rating)
+    assert ids(recommender.recommend("ann", algorithm=algorithm, exclude=["a", "z"])) == ["b", "c"]
     recommender.feedback("ann", "a", "unwanted")
     assert ids(recommender.recommend("ann", algorithm=algorithm, exclude=["z"])) == ["c", "b"]

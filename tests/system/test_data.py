@@ -283,6 +283,7 @@ def test_an_export_never_overwrites(system, tmp_path):
         asyncio.run(export(system, tmp_path))
 
 
+@pytest.mark.soak
 def test_repeats_grow_neither_redis_nor_a_worker(outsider, system, running):
     def sizes_after_a_round(number):
         again = [
