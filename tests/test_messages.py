@@ -147,3 +147,12 @@ def test_any_message_is_either_usable_or_refused_whole(message):
         assert msgspec.msgpack.encode(built.changes) == empty
     else:
         assert msgspec.msgpack.encode(usable) != empty
+
+
+def test_a_filter_of_any_depth_is_refused_as_a_bad_request():
+    """Near the interpreter's limit, it can be decoded and still be too deep for the next step."""
+    decoder = msgspec.json.Decoder(Request)
+    for depth in (*range(800, 1001), 1490, 9_990, 100_000):
+        value = b'{"request_id": 1, "filter": {"price": {"eq": %s1%s}}}' % (b'{"a":' * depth, b"}" * depth)
+        with pytest.raises(InvalidMessage):
+            query_of(decode(value, decoder))

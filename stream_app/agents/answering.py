@@ -64,11 +64,14 @@ class Answerer:
     def _answer_waiting(self) -> None:
         requests = [request for request, _ in self._waiting]
         first = next(slices(requests))
-        for (_, answered), reply in zip(
-            self._waiting[first], self.answer(requests[first], False), strict=True
-        ):
-            answered.set_result(reply)
-        del self._waiting[first]
+        taken, self._waiting[first] = self._waiting[first], []
+        try:
+            for (_, answered), reply in zip(taken, self.answer(requests[first], False), strict=True):
+                answered.set_result(reply)
+        except Exception as error:
+            # Whatever it is must fail these callers alone, and not wait for the next ones.
+            for _, answered in taken:
+                answered.set_exception(error)
 
     def _refusal(self, request: Request, error: InvalidMessage | RequestFailed) -> ErrorReply:
         if isinstance(error, InvalidMessage):

@@ -28,6 +28,7 @@ from stream_app.contract.dating import (
     date_of_erasure,
     date_of_stated,
     end_of_tick,
+    last_moment,
     microseconds,
     rfc3339,
 )
@@ -84,7 +85,7 @@ class ChangeBuilder:
             user_id, time = id_text(event.user_id, "user_id"), date_of_erasure(event.timestamp, sent)
             self.changes.erasures.append(Erasure(user_hash(user_id), time, user_id))
         else:
-            self.changes.facts += _user_facts(event, date_of(event.timestamp, sent), order)
+            self.changes.facts += _user_facts(event, sent, order)
 
     def _add_opinion(
         self, event: RatingEvent | FeedbackEvent, sent: int, order: int, kind: int, value: float
@@ -143,15 +144,15 @@ def _moment(written: float | str, field: str) -> str:
         raise InvalidMessage(f"{field} {written!r:.50} is not in the years 1 to 9999") from None
 
 
-def _user_facts(event: UserEvent, time: int, order: int) -> list[Fact]:
+def _user_facts(event: UserEvent, sent: int, order: int) -> list[Fact]:
     if event.interests is UNSET and event.merge_from is None:
         raise InvalidMessage('a user event needs interests, merge_from or "erase": true')
-    user_id, facts = id_text(event.user_id, "user_id"), []
+    user_id, time, facts = id_text(event.user_id, "user_id"), date_of(event.timestamp, sent), []
     if event.interests is not UNSET:
         facts.append(
             Fact(user_id, INTERESTS, time, category_paths(event.interests or [], "interests"), order)
         )
     if event.merge_from is not None and (visitor_id := id_text(event.merge_from, "merge_from")) != user_id:
-        # Like an erasure, it takes in all of its millisecond.
-        facts.append(Fact(visitor_id, MERGED_INTO, end_of_tick(time), user_id, order))
+        # It takes in every date that it ties with, but nothing that is sent later.
+        facts.append(Fact(visitor_id, MERGED_INTO, min(last_moment(time), end_of_tick(sent)), user_id, order))
     return facts

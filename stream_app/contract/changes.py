@@ -24,6 +24,8 @@ MARK_KINDS = {"unwanted": UNWANTED, "liked": LIKED, "seen": SEEN, "undo": UNDO}
 # Every other field is an item's. An attribute is the field ATTRIBUTE + its name.
 INTERESTS, MERGED_INTO = USER_FIELDS = ("interests", "merged_into")
 DELETED, ATTRIBUTE = "deleted", "attributes."
+# The value of a deletion, in place of True, that only tidies up after an item has expired. It stays expired.
+EXPIRED = "expired"
 END_OF_TIME = 2**52
 
 

@@ -45,9 +45,11 @@ Filter = tuple[Condition | AnyOf, ...]
 def read_filter(written: dict[str, Any]) -> Filter:
     try:
         text = msgspec.json.encode(written)
-    except (TypeError, UnicodeEncodeError, RecursionError) as error:
+        return _read_cached(text) if len(text) <= _MOST_CACHED_BYTES else _read(text)
+    except (TypeError, UnicodeEncodeError) as error:
         raise InvalidMessage(f"the filter is not JSON: {error}") from None
-    return _read_cached(text) if len(text) <= _MOST_CACHED_BYTES else _read(text)
+    except RecursionError:
+        raise InvalidMessage("the filter is nested too deeply") from None
 
 
 def _read(text: bytes) -> Filter:

@@ -19,9 +19,18 @@ def shared_fans(
     Then the number of those fans, and of all their likes.
     """
     tidy(state.by_item, np.array([seed]))
+    raters = min(int(state.items.sums["tastes"][seed]), state.settings.max_raters)
     sums = state.scratch.zeros(len(state.items.hashes), VOTES)
     return _count(
-        state.by_user, state.by_item, state.units, sums, seed, state.settings.max_raters, most_fans, window
+        state.by_user,
+        state.by_item,
+        state.units,
+        sums,
+        seed,
+        raters,
+        state.settings.max_raters,
+        most_fans,
+        window,
     )
 
 
@@ -37,6 +46,7 @@ def _count(
     units: Units,
     sums: np.ndarray,
     seed: int,
+    raters_count: int,
     max_raters: int,
     most_fans: int,
     window: int,
@@ -59,5 +69,5 @@ def _count(
                 add_vote(sums[entry.other], 1.0)
     votes = np.empty(count)
     for place in range(count):
-        votes[place] = take_votes(sums[items[place]], fans)
+        votes[place] = take_votes(sums[items[place]], raters_count)
     return items[:count], votes, fans, likes

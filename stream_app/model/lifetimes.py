@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from stream_app.contract.changes import ATTRIBUTE, DELETED, Fact
+from stream_app.contract.changes import ATTRIBUTE, DELETED, EXPIRED, Fact
 from stream_app.contract.dating import last_moment, microseconds, now
 from stream_app.model.arrays import grown, record
 
@@ -14,8 +14,10 @@ NEVER = 2**62
 # By an item's slot, the new value of each field that has changed. A deletion makes them None.
 Described = dict[int, dict[str, Any]]
 
-_TIMES = record(published_at="i8", expires_at="i8", deleted_at="i8", oldest_field="i8", last_sent="i8")
-_UNDESCRIBED = (-NEVER, NEVER, -1, -NEVER, 0)
+_TIMES = record(
+    published_at="i8", expires_at="i8", deleted_at="i8", oldest_field="i8", last_sent="i8", was_expired="i8"
+)
+_UNDESCRIBED = (-NEVER, NEVER, -1, -NEVER, 0, False)
 
 
 class Lifetimes:
@@ -56,7 +58,8 @@ class Lifetimes:
             dates, values = self._dates.setdefault(item, {}), described.setdefault(item, {})
             last_sent[item] = max(fact.sent, last_sent.get(item, 0))
             if fact.field == DELETED:
-                deleted_at[item] = max(fact.time, deleted_at.item(item))
+                if fact.time >= deleted_at.item(item):
+                    deleted_at[item], self.times["was_expired"][item] = fact.time, fact.value == EXPIRED
                 for field in [field for field, date in dates.items() if date <= latest]:
                     del dates[field]
                     values[field] = None
@@ -81,6 +84,8 @@ class Lifetimes:
                 times[field] = unset if value is None else microseconds(value)
             elif value is not None and field.startswith(ATTRIBUTE):
                 self.attribute_names.add(field.removeprefix(ATTRIBUTE))
+        if "expires_at" not in dates:
+            times["expires_at"] = 0 if times["was_expired"] else NEVER
         if not dates:
             del self._dates[item]
 

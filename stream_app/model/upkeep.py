@@ -5,7 +5,7 @@ from itertools import islice
 
 import numpy as np
 
-from stream_app.contract.changes import DELETED, END_OF_TIME, Changes, Fact, Opinions, Trim
+from stream_app.contract.changes import DELETED, END_OF_TIME, EXPIRED, Changes, Fact, Opinions, Trim
 from stream_app.contract.dating import DAY, SECOND
 from stream_app.model.ledger import are_of_kinds
 from stream_app.model.settings import ModelSettings
@@ -50,7 +50,7 @@ def _idle_visitors(state: State, idle_since: int) -> Iterator[int]:
     is_idle = (
         (users.last_sent <= idle_since) & (users.sums["interactions"] > 0) & (users.sums["lasting"] == 0)
     )
-    for user in np.flatnonzero(is_idle).tolist():
+    for user in map(int, np.flatnonzero(is_idle)):
         # A rating that was removed, or a mark that was undone, was sent for them too.
         newest = time_of(int(state.histories.of(user)["stamp"].max(initial=0)))
         if newest <= idle_since and not users.interests_of(user):
@@ -65,13 +65,21 @@ def _outgrown(state: State, user: int) -> Iterator[Trim]:
         if len(kept := held["stamp"][are_of_kinds(held, number)]) >= state.settings.max_history:
             before = time_of(int(kept.min())) - 1
             yield Trim(ids[user] or "", [kind], visitors.own_after(user), before)
-            for merge in visitors.feeding(user):
-                if np.count_nonzero(
-                    are_of_kinds(merge.edits, number) & (time_of(merge.edits["stamp"]) <= before)
-                ):
-                    yield Trim(
-                        ids[merge.visitor] or "", [kind], visitors.start_of(merge), min(before, merge.time)
-                    )
+            yield from _outgrown_gifts(state, user, kind, before)
+
+
+def _outgrown_gifts(state: State, user: int, kind: str, before: int) -> list[Trim]:
+    """A visitor's merges that follow each other make one trim, since each trim reads all that is held."""
+    number, trims = [state.kinds.numbers[kind]], list[Trim]()
+    last: dict[int, Trim] = {}
+    for merge in state.visitors.feeding(user):
+        start, end = state.visitors.start_of(merge), min(before, merge.time)
+        if merge.visitor in last and last[merge.visitor].time == start:
+            last[merge.visitor].time = max(start, end)
+        elif np.count_nonzero(are_of_kinds(merge.edits, number) & (time_of(merge.edits["stamp"]) <= before)):
+            trims.append(Trim(state.users.ids[merge.visitor] or "", [kind], start, end))
+            last[merge.visitor] = trims[-1]
+    return trims
 
 
 def _long_expired(state: State, now: int) -> Iterator[Fact]:
@@ -80,7 +88,13 @@ def _long_expired(state: State, now: int) -> Iterator[Fact]:
         return
     lifetimes, long_ago = state.lifetimes, now - round(state.settings.expired_days * DAY)
     times = lifetimes.times
-    for item in np.flatnonzero((times["expires_at"] <= long_ago) & (times["last_sent"] <= long_ago)).tolist():
+    for item in np.flatnonzero(
+        (times["expires_at"] <= long_ago) & (times["last_sent"] <= long_ago) & ~lifetimes.is_deleted
+    ).tolist():
         yield Fact(
-            state.items.ids[item], DELETED, lifetimes.newest_field(item), True, int(times["last_sent"][item])
+            state.items.ids[item],
+            DELETED,
+            lifetimes.newest_field(item),
+            EXPIRED,
+            int(times["last_sent"][item]),
         )

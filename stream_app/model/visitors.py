@@ -85,7 +85,7 @@ class Visitors:
             merges.insert(bisect_left(merges, time, key=by_time), merge)
             users.plain_from[visitor] = max(users.plain_from[visitor], time + 1)
         self._into.setdefault(into, {})[merge] = None
-        for each in (merge, *self._upstream(visitor)):
+        for each in sorted({merge, *self._upstream(visitor)}, key=by_time, reverse=True):
             self._route(each)
         users.last_sent[merge.owner] = max(users.last_sent[merge.owner], sent)
         if users.is_erased(into, time):
@@ -173,7 +173,9 @@ class Visitors:
                     pending.append(merge.visitor)
 
     def _route(self, merge: Merge) -> None:
-        owner = owner_of(merge, self._from)
+        """Every later merge must have been routed."""
+        onward = self._taker(merge.into, merge.time)
+        owner = onward.owner if onward and onward.time > merge.time else owner_of(merge, self._from)
         if merge.owner != owner:
             self._losers.add(merge.owner)
         merge.owner, self._giving[merge] = owner, None

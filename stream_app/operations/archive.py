@@ -13,6 +13,8 @@ from xxhash import xxh3_64_hexdigest
 from stream_app.contract.building import ChangeBuilder
 from stream_app.contract.changes import (
     ATTRIBUTE,
+    DELETED,
+    EXPIRED,
     INTERESTS,
     MARK_KINDS,
     MERGED_INTO,
@@ -38,10 +40,11 @@ _WELL_AFTER = 2 * SECOND
 _UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
 # A line is an event, with the microsecond at which it was sent, which settles ties. Format 1 lacked that.
 # An interaction needs it only where its date is not its timestamp.
+# `expired` marks a deletion that is EXPIRED.
 _LINE_TYPES: dict[str, Any] = {
     name: msgspec.defstruct(
         event_type.__name__,
-        [("sent", Annotated[int, msgspec.Meta(ge=0, lt=2**52)] | None, None)],
+        [("sent", Annotated[int, msgspec.Meta(ge=0, lt=2**52)] | None, None), ("expired", bool, False)],
         bases=(event_type,),
         omit_defaults=True,
     )
@@ -217,6 +220,8 @@ class ArchiveReader:
             return built.add(event, event.sent)
         sent = self._sent_if_unknown if event.sent is None else event.sent
         built.add(event, max(read_at, sent + _WELL_AFTER), sent)
+        if event.expired and getattr(event, "deleted", False):
+            built.changes.facts[-1].value = EXPIRED
 
     def _lines(self, name: str) -> Iterator[tuple[int, str]]:
         path, count = _path(self._directory, name), 0
@@ -242,7 +247,9 @@ def _fact_line(fact: Fact) -> Any:
     if fact.field == MERGED_INTO:
         return _LINE_TYPES["users"](fact.value, merge_from=fact.subject_id, **dates)
     values = {fact.field: fact.value}
-    if fact.field.startswith(ATTRIBUTE):
+    if fact.field == DELETED:
+        values = {DELETED: True, "expired": fact.value == EXPIRED}
+    elif fact.field.startswith(ATTRIBUTE):
         values = {"attributes": {fact.field.removeprefix(ATTRIBUTE): fact.value}}
     return _LINE_TYPES["users" if fact.field == INTERESTS else "items"](fact.subject_id, **values, **dates)
 

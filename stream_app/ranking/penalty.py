@@ -78,16 +78,21 @@ def penalties(batch: Batch, dislikes: Dislikes, pairs: Pairs) -> np.ndarray | fl
 
     rows, counts = np.zeros(len(pairs)), batch.state.items.sums["tastes"]
     tastes = recent_tastes(batch)
-    loved = tastes.pairs.take(
-        ((batch.profiles.affinity(tastes) > 0) & (disliked.lengths > 0)[tastes.pairs.requests]).nonzero()[0]
-    )
     for measure in MEASURES:
         # URPA's rows are for marks, as in its paper.
         own = (is_mark | (measure != "urpa")).nonzero()[0]
         if not len(own):
             continue
         origins, places_in_row, places, sims = _links(batch, measure, disliked.take(own), pairs)
-        backing = np.zeros(len(pairs))
+        if not len(places):
+            continue
+        backing, is_needed = (
+            np.zeros(len(pairs)),
+            np.bincount(pairs.requests[places], minlength=len(batch)) > 0,
+        )
+        loved = tastes.pairs.take(
+            (tastes.pairs.spread(is_needed) & (batch.profiles.affinity(tastes) > 0)).nonzero()[0]
+        )
         np.maximum.at(backing, *_links(batch, measure, loved, pairs)[2:])
         fame = np.minimum(1, (counts[disliked.items[own[origins]]] + 1) / (counts[pairs.items[places]] + 1))
         fit = np.sqrt(fame) * ((3.5 - backing[places] / sims) / 1.5).clip(0, 1)

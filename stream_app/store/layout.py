@@ -37,9 +37,9 @@ FORMAT = 2
 
 # As numpy describes it. The date and the time sent are whole microseconds, which Lua holds as doubles.
 OPINION = [("time", "<f8"), ("sent", "<f8"), ("kind", "u1"), ("value", "<f8")]
-# A deletion's date, and when it was sent. They are kept for good, so they go in many hashes, which Redis
-# packs tightly while they are small.
-TOMBSTONE, TOMBSTONE_SHARDS = struct.Struct("<dd"), 1024
+# A deletion's date, when it was sent, and whether it is EXPIRED. They are kept for good, so they go in many
+# hashes, which Redis packs tightly while they are small.
+TOMBSTONE, TOMBSTONE_SHARDS = struct.Struct("<dd?"), 1024
 ITEM_HASH = struct.Struct("<q")
 
 

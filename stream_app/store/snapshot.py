@@ -10,6 +10,7 @@ import numpy as np
 
 from stream_app.contract.changes import (
     DELETED,
+    EXPIRED,
     INTERESTS,
     MERGED_INTO,
     USER_FIELDS,
@@ -131,8 +132,8 @@ async def _scan_tombstones(redis: Connection) -> AsyncIterator[list[Fact]]:
         facts = []
         for flat in await redis.run("read_hashes", shards[start : start + _SHARDS_AT_ONCE]):
             for item_id, packed in pairs(flat).items():
-                time, sent = map(int, TOMBSTONE.unpack(packed))
-                facts.append(Fact(item_id.decode(), DELETED, time, True, sent))
+                time, sent, has_expired = map(int, TOMBSTONE.unpack(packed))
+                facts.append(Fact(item_id.decode(), DELETED, time, EXPIRED if has_expired else True, sent))
         if facts:
             yield facts
 

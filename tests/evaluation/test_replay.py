@@ -113,5 +113,5 @@ def test_the_defaults_on_public_data(shared_data, name, measured):
         for asked in play(timeline, rows[:: len(rows) // 2000], lists)
     ]
     blend, trending = np.mean(hits, axis=0)
-    assert blend >= 0.98 * whole_ranking
+    assert blend >= 0.98 * measured
     assert blend > trending

@@ -8,9 +8,11 @@ import pytest
 from benchmarks.quality.datasets import load_public
 from stream_app import Recommender
 from stream_app.contract.dating import DAY, SECOND
+from stream_app.contract.messages import RatingEvent
 from stream_app.model.words import words_of
-from tests.compiled import usual_only
+from tests.compiled import large, usual_only
 from tests.ranking.shop import ids
+from tests.reference import changes_of
 
 START = 1_700_000_000
 
@@ -236,3 +238,17 @@ def test_titles_match_in_every_script(title, sequel):
 
 def test_the_words_of_a_title():
     assert words_of("Ran 乱 (1985): RAN, 港湾传奇") == ["ran", "乱", "1985", "港湾", "湾传", "传奇"]
+
+
+@large
+def test_poor_raters_count_among_those_that_three_accounts_cannot_outvote():
+    site, random = Recommender(), Random(3)
+    ratings = [
+        (f"user {user}", f"item {item}", 4) for user in range(600) for item in random.sample(range(300), 8)
+    ]
+    ratings += [(f"user {user}", "seed", 5 if user < 100 else 2) for user in range(150)]
+    ratings += [(f"account {user}", item, 5) for user in range(3) for item in ("seed", "planted")]
+    site.apply(
+        changes_of([RatingEvent(*row, START + time) for time, row in enumerate(ratings)], site.settings.scale)
+    )
+    assert "planted" not in ids(similar(site, "seed", n=100))

@@ -51,6 +51,10 @@ def in_order_sent(events):
     return sorted(map(as_record, events), key=lambda record: (record.sent, record.partition))
 
 
+def _end_of(time, *units):
+    return next((time + unit - 1 for unit in units if time % unit == 0), time)
+
+
 def merge_in(record):
     event, time = record.event, date(record)
     if (
@@ -60,7 +64,9 @@ def merge_in(record):
     ):
         return None
     return Merge(
-        time if time % MILLISECOND else time + MILLISECOND - 1, str(event.merge_from), str(event.user_id)
+        min(_end_of(time, SECOND, MILLISECOND), _end_of(record.sent, MILLISECOND)),
+        str(event.merge_from),
+        str(event.user_id),
     )
 
 

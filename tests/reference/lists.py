@@ -287,7 +287,10 @@ class Viewer:
             )
             share = likes.total() / max(1, sum(map(self.count, state.known)))
             excess = {
-                item: (trusted([1] * count, len(fans)) - share * self.count(item))
+                item: (
+                    trusted([1] * count, min(self.count(seed.item), self.settings.max_raters))
+                    - share * self.count(item)
+                )
                 / sqrt(self.count(item) + 20)
                 for item, count in likes.items()
             }

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from stream_app import Recommender, StreamAppError
 from stream_app.agents.replica import Replica
 from stream_app.contract.building import ChangeBuilder
+from stream_app.contract.changes import DELETED, EXPIRED, Changes, Fact, Opinions
 from stream_app.contract.dating import SECOND, now
 from stream_app.contract.messages import FeedbackEvent, InteractionEvent, ItemEvent, RatingEvent, UserEvent
 from stream_app.contract.scale import Scale
@@ -336,3 +337,22 @@ async def test_an_older_export_does_not_undo_a_correction(redis, settings, tmp_p
     async with Connection(other) as target:
         (entry,) = (await loaded(other, target)).current.model.history("ann", 9)
     assert (entry.title, entry.rating) == ("tuesday", 4)
+
+
+async def test_an_expired_items_deletion_is_told_from_another_after_a_load_and_a_restore(
+    redis, settings, tmp_path
+):
+    deletions = [Fact("old", DELETED, START, EXPIRED, START), Fact("gone", DELETED, START, True, START)]
+    await store_changes(redis, Changes(Opinions(), deletions), Scale())
+    await export(settings, tmp_path)
+    await restore(copy := settings.changed(namespace=f"{settings.namespace}copy"), tmp_path)
+    async with Connection(copy) as other:
+        for own, connection in ((settings, redis), (copy, other)):
+            await store(
+                connection, *(Record(ItemEvent(item, available=True), now()) for item in ("old", "gone"))
+            )
+            state = (await loaded(own, connection)).current.model.state
+            assert [state.lifetimes.is_live[state.items.slots[item]] for item in ("old", "gone")] == [
+                False,
+                True,
+            ]

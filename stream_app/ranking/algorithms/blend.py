@@ -16,7 +16,7 @@ from stream_app.plugins import Function
 from stream_app.ranking import scoring
 from stream_app.ranking.batch import Batch
 from stream_app.ranking.fading import faded_items, log_fading
-from stream_app.ranking.ordering import Ranked, rounded
+from stream_app.ranking.ordering import Ranked, best, rounded
 from stream_app.ranking.pairs import Pairs, joined
 from stream_app.ranking.penalty import marks_and_low_ratings, penalties
 from stream_app.ranking.reasons import largest_parts
@@ -64,7 +64,7 @@ def _go_on(
     unrelated = pairs.take((scores == 0).nonzero()[0]) if batch.profiles.from_seeds else None
     if (dislikes := marks_and_low_ratings(batch)).pairs or faded_items(batch)[0]:
         # Sources know nothing of these. What they sink out of this round waits for a wider choice.
-        lowest = pairs.spread(_score_at(batch, pairs, scores, depth)) if depth else -np.inf
+        lowest = pairs.spread(_floor(batch, pairs, scores, depth)) if depth else -np.inf
         scores += log_fading(batch, pairs) - batch.settings.unwanted.blend_factor * penalties(
             batch, dislikes, pairs
         )
@@ -80,11 +80,11 @@ def _go_on(
     return more if is_first else ranked.followed_by(more, requests)
 
 
-def _score_at(batch: Batch, pairs: Pairs, scores: np.ndarray, place: int) -> np.ndarray:
-    """Each request's score at this place, or −∞ if it has fewer items."""
-    top, found = batch.best(pairs, scores, np.full(len(batch), place)), np.full(len(batch), -np.inf)
-    is_full = top.pairs.lengths == place
-    found[is_full] = top.scores[top.pairs.starts[1:][is_full] - 1]
+def _floor(batch: Batch, pairs: Pairs, scores: np.ndarray, depth: int) -> np.ndarray:
+    """Each request's score at twice this depth, or its last. −∞ if its shortlist is all that is eligible."""
+    top, places = best(batch.state, pairs, scores, np.full(len(batch), 2 * depth))
+    found, is_full = np.full(len(batch), -np.inf), top.lengths >= depth
+    found[is_full] = rounded(scores[places[top.starts[1:][is_full] - 1]])
     return found
 
 

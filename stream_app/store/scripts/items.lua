@@ -1,13 +1,14 @@
 -- Items' descriptions. Each is a cell for every field, read once in a batch and written at its end.
 local descriptions, unavailable = batch.keys.descriptions, batch.keys.unavailable
-local described, TOMBSTONE = {}, '<dd'
+local described, TOMBSTONE = {}, '<ddB'
+local DELETED, EXPIRED = 'true', '"expired"'
 
 local function read_item(item_id)
   local fields = read_packed(descriptions, item_id)
   local tombstone = not next(fields) and call('HGET', batch.tombstones[item_id], item_id)
   if tombstone then
-    local date, sent_at = struct.unpack(TOMBSTONE, tombstone)
-    fields.deleted = {{date, sent_at, 'true'}}
+    local date, sent_at, has_expired = struct.unpack(TOMBSTONE, tombstone)
+    fields.deleted = {{date, sent_at, has_expired == 1 and EXPIRED or DELETED}}
   end
   return fields
 end
@@ -51,7 +52,8 @@ local function write_items()
     local is_only_deleted = next(fields) == 'deleted' and not next(fields, 'deleted') and #fields.deleted == 1
     write_packed(descriptions, item_id, is_only_deleted and {} or fields)
     if is_only_deleted then
-      call('HSET', batch.tombstones[item_id], item_id, struct.pack(TOMBSTONE, unpack(fields.deleted[1], 1, 2)))
+      local date, sent_at, value = unpack(fields.deleted[1])
+      call('HSET', batch.tombstones[item_id], item_id, struct.pack(TOMBSTONE, date, sent_at, value == EXPIRED and 1 or 0))
     elseif fields.deleted then
       call('HDEL', batch.tombstones[item_id], item_id)
     end

@@ -10,13 +10,20 @@ local INTERACTION = '(%[(%d+),(%-?%d+),(%-?%d+),"([^"]*)",([^\n]*)\n)'
 -- A merge of the id gives away what came before it, so entries on its two sides are no rivals.
 local merges_of = {}
 local function parts_of(user_id)
-  merges_of[user_id] = merges_of[user_id] or read_packed(user_facts.merged_into, user_id)
+  if not merges_of[user_id] then
+    local dates = {}
+    for index, merged in ipairs(read_packed(user_facts.merged_into, user_id)) do dates[index] = merged[1] end
+    table.sort(dates)
+    merges_of[user_id] = dates
+  end
+  local dates = merges_of[user_id]
   return function(entry)
-    local part = PART[entry[3]] or 0
-    for _, merged in ipairs(merges_of[user_id]) do
-      if merged[1] < entry[1] then part = part + 3 end
+    local earlier, at_most = 0, #dates
+    while earlier < at_most do
+      local middle = math.ceil((earlier + at_most) / 2)
+      if dates[middle] < entry[1] then earlier = middle else at_most = middle - 1 end
     end
-    return part
+    return 3 * earlier + (PART[entry[3]] or 0)
   end
 end
 
