@@ -13,7 +13,7 @@ from stream_app.ranking.pairs import Pairs
 
 _LEADERS = 400
 # Under a narrow filter, so many more leaders are put in order for each request that shares it.
-_SPARE = 20
+_SPARE = 50
 
 
 class Chart:
