@@ -58,6 +58,7 @@ def rate_and_ask(client, user):
         return reply if reply.fresh else None
 
 
+@pytest.mark.soak
 def test_events_count_once_and_lists_stay_fresh_as_leaders_die_and_come_back(brokers, settings, workers):
     admin, first, second = brokers
     settings = settings.changed(kafka=f"{first.address},{second.address}", freshness_wait=10)

@@ -85,6 +85,7 @@ def test_a_few_live_ratings_after_an_old_import_push_aside_little(ask, user, dat
     assert "item 239" not in after
 
 
+@large
 def test_trending_puts_live_ratings_before_an_undated_import():
     recommender = shop(dated=False)
     for user in ("first", "second", "third"):

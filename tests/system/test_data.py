@@ -206,6 +206,7 @@ def test_export_then_restore_gives_identical_lists(system, settings, workers, tm
     assert lists(settings) == lists(system)
 
 
+@pytest.mark.soak
 def test_an_export_under_load_is_the_state_at_one_moment(system, settings, workers, tmp_path):
     outsider, chance, stop, sent = Outsider(system), random.Random(3), Event(), []
     outsider.publish(
