@@ -132,6 +132,13 @@ class BlendSettings(Section):
                     raise StreamAppError(f"bad setting blend.{activity}.{name}: no signal has this name")
 
 
+class LearningSettings(Section):
+    enabled: bool = True
+    """The blend learns its weights from the stream, and uses them while they beat the fixed ones."""
+    share: float = Field(default=0.1, gt=0, le=0.9)
+    """The most of one serve worker's time that goes to learning."""
+
+
 def _read_modules(value: Any) -> Any:
     """A variable of the environment has commas between the names, with or without brackets and quotes."""
     return re.findall(r"""[^\s,'"()\[\]]+""", value) if isinstance(value, str) else value
@@ -161,6 +168,7 @@ class RankingSettings(ModelSettings):
     baskets: BasketSettings = BasketSettings()
     impressions: ImpressionSettings = ImpressionSettings()
     blend: BlendSettings = BlendSettings()
+    learning: LearningSettings = LearningSettings()
     unwanted: UnwantedSettings = UnwantedSettings()
 
     @model_validator(mode="after")
