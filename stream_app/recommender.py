@@ -14,6 +14,10 @@ from stream_app.contract.messages import Event, Query, Recommendation, Reply, bu
 from stream_app.contract.query import check_query, in_scenario, query_of
 from stream_app.contract.verbs import Verbs
 from stream_app.errors import InvalidMessage, StreamAppError
+from stream_app.experiments.experiment import Experiment
+from stream_app.experiments.rankers import Rankers
+from stream_app.experiments.results import Results
+from stream_app.experiments.tally import Tally
 from stream_app.model.model import Model
 from stream_app.model.similarity import MEASURES, SHARDS
 from stream_app.model.upkeep import pause_between, upkeep
@@ -53,7 +57,11 @@ class Recommender(Verbs[None, Reply]):
         for measure in self.model.measures.values():
             measure.stale.own(range(SHARDS))
         self._now = (lambda: round(clock() * SECOND)) if clock else now
-        self.ranker = Ranker(self.model, self.settings, in_process=True, clock=self._now)
+        self._experiment = Experiment(self.settings)
+        self._rankers = Rankers(
+            self._experiment, self.settings, partial(Ranker, self.model, in_process=True, clock=self._now)
+        )
+        self.ranker, self._tally = self._rankers.control, Tally(self._experiment)
         self._clock, self._upkeep_at = CallClock(self._now), 0.0
         self._lock = Lock()
 
@@ -72,11 +80,18 @@ class Recommender(Verbs[None, Reply]):
         asked = [
             fields | (dict(each) if isinstance(each, Mapping) else {"user_id": each}) for each in requests
         ]
-        queries = [self._checked(build(each, Query), each) for each in asked]
-        return [
-            Reply("", query.user, query.algorithm, True, items)
-            for query, items in zip(queries, self._lists(queries, exact=True), strict=True)
-        ]
+        filled = (self._experiment.with_defaults(build(each, Query), each) for each in asked)
+        queries = [query_of(each, self._rankers.of(each).algorithms) for each in filled]
+        lists = self._lists(queries, self._rankers, exact=True)
+        with self._lock:
+            return [
+                self._experiment.label(Reply("", query.user, query.algorithm, True, items), query.scenario)
+                for query, items in zip(queries, lists, strict=True)
+            ]
+
+    def experiment(self) -> Results:
+        """Each variant's lists and conversions, and its lift over control."""
+        return self._alone(self._tally.results)
 
     def apply(self, changes: Changes) -> None:
         """Learn many checked events at once."""
@@ -87,17 +102,21 @@ class Recommender(Verbs[None, Reply]):
         return self.rank_many([query], exact)[0]
 
     def rank_many(self, queries: list[Query], exact: bool = True) -> list[list[Recommendation]]:
-        """Raises the first error of any query."""
-        return self._lists([self._checked(each) if each.scenario else each for each in queries], exact)
+        """Raises the first error of any query. These lists are outside any experiment."""
+        checked = [self._checked(each) if each.scenario else each for each in queries]
+        return self._lists(checked, self.ranker, exact)
 
-    def _checked(self, query: Query, written: Mapping[str, Any] | None = None) -> Query:
-        return query_of(in_scenario(query, self.settings.scenarios, written), self.ranker.algorithms)
+    def _checked(self, query: Query) -> Query:
+        return query_of(in_scenario(query, self.settings.scenarios), self.ranker.algorithms)
 
-    def _lists(self, queries: list[Query], exact: bool) -> list[list[Recommendation]]:
+    def _lists(
+        self, queries: list[Query], ranker: Ranker | Rankers, exact: bool
+    ) -> list[list[Recommendation]]:
         def rank(some: list[Query]) -> list[Outcome]:
             self._keep_up()
-            self.ranker.context.refreshes_rows = exact
-            return self.ranker.rank_many(some)
+            for each in self._rankers.all:
+                each.context.refreshes_rows = exact
+            return ranker.rank_many(some)
 
         lists = []
         for start in range(0, len(queries), _STEP):
@@ -132,6 +151,7 @@ class Recommender(Verbs[None, Reply]):
             builder = self.model.builder()
             builder.add(event, self._clock.now())
             self.model.apply(builder.changes)
+            self._tally.credit(builder.credits, self.model.state.users)
 
         self._alone(learn)
 

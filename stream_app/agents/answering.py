@@ -8,7 +8,8 @@ from collections.abc import Iterator, Sequence
 from stream_app.contract.messages import ErrorReply, Problem, Query, Reply, Request
 from stream_app.contract.query import query_of
 from stream_app.errors import InvalidMessage, RequestFailed
-from stream_app.ranking.ranker import Ranker
+from stream_app.experiments.experiment import Experiment
+from stream_app.experiments.rankers import Rankers
 
 log = logging.getLogger(__name__)
 
@@ -27,8 +28,8 @@ def slices(requests: Sequence[Request]) -> Iterator[slice]:
 
 
 class Answerer:
-    def __init__(self, ranker: Ranker) -> None:
-        self.ranker = ranker
+    def __init__(self, rankers: Rankers, experiment: Experiment) -> None:
+        self.rankers, self._experiment = rankers, experiment
         self._waiting: list[tuple[Request, asyncio.Future[Reply | ErrorReply]]] = []
         self._logged_at = -_LOG_GAP
 
@@ -37,14 +38,15 @@ class Answerer:
         queries: dict[int, Query] = {}
         for index, request in enumerate(requests):
             try:
-                queries[index] = query_of(request, self.ranker.algorithms)
+                queries[index] = query_of(request, self.rankers.of(request).algorithms)
             except InvalidMessage as error:
                 replies[index] = self._refusal(request, error)
-        outcomes = self.ranker.rank_many(list(queries.values()))
+        outcomes = self.rankers.rank_many(list(queries.values()))
         for (index, query), outcome in zip(queries.items(), outcomes, strict=True):
             request = requests[index]
             if isinstance(outcome, list):
-                replies[index] = Reply(request.request_id, query.user, query.algorithm, fresh, outcome)
+                reply = Reply(request.request_id, query.user, query.algorithm, fresh, outcome)
+                replies[index] = self._experiment.label(reply, query.scenario)
             else:
                 replies[index] = self._refusal(request, outcome)
         return [replies[index] for index in range(len(requests))]

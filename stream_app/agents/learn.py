@@ -82,7 +82,7 @@ class LearnWorker(Worker):
         batch, built, letters, unknown_fields = checked
         if holdings := _only_in_redis(batch.steps):
             await self.outages.retry(partial(note_holdings, self.redis, holdings))
-        arguments = built.changes, built.scale, batch.steps, len(letters), unknown_fields
+        arguments = built.changes, built.scale, batch.steps, len(letters), unknown_fields, built.credits
         return not batch.steps or bool(
             await self.outages.retry(partial(store_changes, self.redis, *arguments))
         )

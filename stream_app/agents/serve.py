@@ -11,6 +11,7 @@ import msgspec
 
 from stream_app.agents.answering import Answerer, slices
 from stream_app.agents.freshness import Freshness, Promise
+from stream_app.agents.list_counts import ListCounts
 from stream_app.agents.replies import Courier, Envelope, encode_reply
 from stream_app.agents.worker import Job, Worker
 from stream_app.broker.dead_letters import dead_letter, latest_dead_letters
@@ -22,9 +23,10 @@ from stream_app.broker.publisher import Record, key_of
 from stream_app.contract.building import ChangeBuilder
 from stream_app.contract.kinds import strengths_of
 from stream_app.contract.messages import DeadLetter, ErrorReply, Problem, Reply, Request, id_text
-from stream_app.contract.query import Scenarios, read_request
 from stream_app.contract.scale import Scale
 from stream_app.errors import InvalidMessage, Unavailable
+from stream_app.experiments.experiment import Experiment
+from stream_app.experiments.rankers import Rankers
 from stream_app.model.model import Model
 from stream_app.plugins import Algorithm
 from stream_app.ranking.ranker import Ranker
@@ -57,16 +59,21 @@ class ServeWorker(Worker):
         self.freshness = Freshness(self.cluster, self.replica, settings.freshness_wait)
         self._courier = Courier(self.publisher, self.cluster, self.outages)
         self._outbox = Outbox(self.publisher)
+        self.experiment = Experiment(settings)
+        self._list_counts = ListCounts(self.experiment, self.redis)
+        # The first on the stack, so that it runs after the last reply.
+        self.async_exit_stack.push_async_callback(self._list_counts.flush_last)
         self.loaded = False
 
     def jobs(self) -> list[Job]:
-        return [self.freshness.run, self._courier.run, self.replica.follow_rows]
+        return [self.freshness.run, self._courier.run, self.replica.follow_rows, self._list_counts.run]
 
     def own_topics(self) -> list[str]:
         return [self.topics.requests, self.topics.replies]
 
     def on_load(self) -> None:
-        self._answerer = Answerer(Ranker(self.model, self.replica.current.settings))
+        rankers = Rankers(self.experiment, self.replica.current.settings, partial(Ranker, self.model))
+        self._answerer = Answerer(rankers, self.experiment)
         self.loaded = True
 
     def followed_position(self) -> int:
@@ -110,7 +117,7 @@ class ServeWorker(Worker):
         requests, refused, letters = [], [], []
         for record in records:
             try:
-                request, problem = _request_in(record, broker_time, self.settings.scenarios)
+                request, problem = _request_in(record, broker_time, self.experiment)
                 id_text(request.request_id, "request_id")
             except InvalidMessage as error:
                 letters.append(dead_letter(record, error))
@@ -149,11 +156,7 @@ class ServeWorker(Worker):
 
     @property
     def algorithms(self) -> Mapping[str, Algorithm]:
-        return self._answerer.ranker.algorithms
-
-    @property
-    def scenarios(self) -> Scenarios:
-        return self.settings.scenarios
+        return self._answerer.rankers.control.algorithms
 
     @property
     def scale(self) -> Scale:
@@ -184,10 +187,10 @@ class ServeWorker(Worker):
 
 
 def _request_in(
-    record: Fetched, broker_time: float, scenarios: Scenarios
+    record: Fetched, broker_time: float, experiment: Experiment
 ) -> tuple[Request | Envelope, Problem | None]:
     try:
-        request = read_request(record.value, _requests, scenarios)
+        request = experiment.read_request(record.value, _requests)
     except InvalidMessage as error:
         return _envelope(record.value, error), Problem("invalid_request", str(error))
     # A sender's clock says nothing about how long its request has waited.

@@ -19,10 +19,12 @@ from stream_app.broker.feed import Feed
 from stream_app.broker.publisher import Publisher
 from stream_app.broker.topic_checks import TopicKeeper
 from stream_app.errors import Unavailable
+from stream_app.experiments.results import Results
 from stream_app.operations.status import Monitor, Status
 from stream_app.recovery.outages import Outages
 from stream_app.settings import Settings
 from stream_app.store.connection import Connection
+from stream_app.store.experiments import read_results
 from stream_app.web.metrics import Metrics
 from stream_app.web.server import serve_http
 
@@ -87,6 +89,9 @@ class Worker(Service):
         if not self.cluster.layouts:
             raise Unavailable("The worker has not reached Kafka yet.", "Kafka")
         return await Monitor(self.settings, self.redis, self.cluster).status()
+
+    async def experiment_results(self, experiment_id: str | None) -> Results:
+        return await read_results(self.redis, experiment_id)
 
     @Service.task
     async def _start_up(self) -> None:

@@ -13,7 +13,7 @@ from typing import Annotated
 
 import typer
 
-from stream_app.cli import backup, demo, evaluate, events, importing, recommend, run, status
+from stream_app.cli import backup, demo, evaluate, events, experiment, importing, recommend, run, status
 from stream_app.cli.options import Config, SignedNumbers
 from stream_app.cli.output import note
 from stream_app.errors import StreamAppError
@@ -42,6 +42,7 @@ _COMMANDS: list[Callable[..., None]] = [
     events.erase,
     status.status,
     status.dismiss,
+    experiment.experiment,
     backup.export,
     backup.restore,
     evaluate.evaluate,

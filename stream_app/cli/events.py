@@ -16,12 +16,14 @@ if TYPE_CHECKING:
 User = Annotated[str, typer.Argument(metavar="USER", help="The user's id.")]
 Item = Annotated[str, typer.Argument(metavar="ITEM", help="The item's id.")]
 Score = Annotated[float | None, typer.Option(help="How unwanted the item is, as a rating on the scale.")]
+ListId = Annotated[str | None, typer.Option(help="That of the list in which the item was found.")]
 
 
 def rate(
     user: User,
     item: Item,
     rating: Annotated[str, typer.Argument(metavar="RATING", help="A number, or none to remove the rating.")],
+    list_id: ListId = None,
     as_json: AsJson = False,
     config: Config = None,
 ) -> None:
@@ -33,14 +35,21 @@ def rate(
     except ValueError:
         raise typer.BadParameter(f"{rating!r} is neither a number nor none", param_hint="RATING") from None
     done = f"{user} no longer rates {item}" if value is None else f"{user} rated {item} {value:.15g}"
-    _publish(RatingEvent(user, item, value), done, as_json, config, on_scale=value is not None)
+    _publish(
+        RatingEvent(user, item, value, list_id=list_id), done, as_json, config, on_scale=value is not None
+    )
 
 
 def unwanted(
-    user: User, item: Item, score: Score = None, as_json: AsJson = False, config: Config = None
+    user: User,
+    item: Item,
+    score: Score = None,
+    list_id: ListId = None,
+    as_json: AsJson = False,
+    config: Config = None,
 ) -> None:
     """Mark an item "not interested". It leaves the user's lists, and similar items sink."""
-    feedback(user, item, "unwanted", score, as_json, config)
+    feedback(user, item, "unwanted", score, list_id, as_json, config)
 
 
 def feedback(
@@ -50,6 +59,7 @@ def feedback(
         Literal["unwanted", "liked", "seen", "undo"], typer.Argument(metavar="KIND", help="The mark.")
     ],
     score: Score = None,
+    list_id: ListId = None,
     as_json: AsJson = False,
     config: Config = None,
 ) -> None:
@@ -57,7 +67,8 @@ def feedback(
     from stream_app.contract.messages import FeedbackEvent
 
     done = f"{user} lifted the mark on {item}" if kind == "undo" else f"{user} marked {item} {kind}"
-    _publish(FeedbackEvent(user, item, kind, score), done, as_json, config, on_scale=score is not None)
+    event = FeedbackEvent(user, item, kind, score, list_id=list_id)
+    _publish(event, done, as_json, config, on_scale=score is not None)
 
 
 def interact(
@@ -66,7 +77,7 @@ def interact(
     kind: Annotated[
         str, typer.Argument(metavar="KIND", help=f"{', '.join(BUILT_IN)}, or one from [kinds].")
     ] = VIEW,
-    list_id: Annotated[str | None, typer.Option(help="That of the list in which the item was found.")] = None,
+    list_id: ListId = None,
     as_json: AsJson = False,
     config: Config = None,
 ) -> None:

@@ -29,5 +29,7 @@ def print_reply(reply: Reply, offset: int = 0) -> None:
         print_table(header, zip(*cells, strict=True), numeric=("#", "score", "predicted"))
     else:
         note("No item can be recommended: none is known yet, or none passes the filters.")
+    if reply.variant:
+        note(f"Variant {reply.variant}, list_id {reply.list_id}")
     if not reply.fresh:
         note("This list may miss the newest events; `stream-app status` shows how far learning is behind.")

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable
 from contextlib import AsyncExitStack, asynccontextmanager
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 
@@ -12,12 +12,17 @@ from stream_app.broker.publisher import Publisher
 from stream_app.client.inbox import Inbox
 from stream_app.contract.building import ChangeBuilder
 from stream_app.contract.dating import now
-from stream_app.contract.messages import Event, Reply, Request, build, check_size
+from stream_app.contract.messages import Event, Query, Reply, Request, build, check_size
 from stream_app.contract.query import query_of
 from stream_app.contract.scale import WIDEST_SCALE
 from stream_app.contract.verbs import Verbs
 from stream_app.errors import Unavailable
 from stream_app.settings import Settings
+
+if TYPE_CHECKING:
+    from stream_app.experiments.results import Results
+
+_DEFAULTS = msgspec.structs.asdict(Query())
 
 CLOSED = "The client was closed before the call had ended."
 
@@ -95,8 +100,12 @@ class Client(Verbs[Awaitable[None], Awaitable[Reply]]):
         request.timeout_ms, request.reply_to = 1000 * self._timeout, self._reply_to
         with inbox.expecting() as (request.request_id, reply):
             key = (query.user or str(request.request_id)).encode()
-            # A default is left out of the JSON, unless it is there to override a scenario's.
-            named = {name: getattr(request, name) for name in fields} if request.scenario else {}
+            # A default is left out of the JSON, but one that is named overrides a scenario's or a variant's.
+            named = {
+                name: default
+                for name in fields.keys() & _DEFAULTS.keys()
+                if getattr(request, name) == (default := _DEFAULTS[name])
+            }
             value = msgspec.json.encode(msgspec.to_builtins(request) | named if named else request)
             await outbox.send(outbox.publisher.topics.requests, (key, check_size(value)))
             try:
@@ -107,6 +116,14 @@ class Client(Verbs[Awaitable[None], Awaitable[Reply]]):
                     f"no serve worker answered within {self._timeout:g} s. "
                     + (advice or "Start one with `stream-app up` or `stream-app worker serve`.")
                 ) from None
+
+    async def experiment(self, experiment_id: str | None = None) -> "Results":
+        """What `stream-app experiment` shows. This call alone needs Redis."""
+        from stream_app.store.connection import Connection
+        from stream_app.store.experiments import read_results
+
+        async with Connection(self.settings) as redis:
+            return await read_results(redis, experiment_id)
 
     @asynccontextmanager
     async def _opening(self) -> AsyncIterator[None]:

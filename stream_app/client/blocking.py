@@ -5,13 +5,16 @@ import os
 import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import CancelledError
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from stream_app.client.asynchronous import CLOSED, Client
 from stream_app.contract.messages import Event, Reply
 from stream_app.contract.verbs import Verbs
 from stream_app.errors import Unavailable
 from stream_app.settings import Settings
+
+if TYPE_CHECKING:
+    from stream_app.experiments.results import Results
 
 Result = TypeVar("Result")
 
@@ -50,6 +53,9 @@ class BlockingClient(Verbs[None, Reply]):
 
     def recommend(self, user_id: str | int | None = None, **fields: Any) -> Reply:
         return self._run(lambda client: client.recommend(user_id, **fields))
+
+    def experiment(self, experiment_id: str | None = None) -> "Results":
+        return self._run(lambda client: client.experiment(experiment_id))
 
     def _run(self, call: Callable[[Client], Coroutine[Any, Any, Result]]) -> Result:
         with self._lock:

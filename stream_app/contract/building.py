@@ -32,6 +32,7 @@ from stream_app.contract.dating import (
     microseconds,
     rfc3339,
 )
+from stream_app.contract.list_ids import RATED, Credit, digest, origin_of
 from stream_app.contract.messages import (
     Event,
     FeedbackEvent,
@@ -49,7 +50,7 @@ ITEM_FIELDS = ("title", "categories", "available", "attributes", "group", "publi
 
 
 class ChangeBuilder:
-    """Checks events and gathers them into `changes`. An event that is refused adds nothing.
+    """Checks events and gathers them into `changes` and `credits`. An event that is refused adds nothing.
 
     Without `known_kinds`, as in a client, any kind of interaction passes. `attribute_names` are those that
     the catalogue has already, and new ones are added to them.
@@ -62,6 +63,7 @@ class ChangeBuilder:
         attribute_names: set[str] | None = None,
     ) -> None:
         self.changes = Changes(Opinions())
+        self.credits: list[Credit] = []
         self.scale, self._known_kinds = scale, known_kinds
         self._attribute_names = set() if attribute_names is None else attribute_names
 
@@ -71,12 +73,18 @@ class ChangeBuilder:
         if isinstance(event, RatingEvent):
             value = nan if event.rating is None else self.scale.check(event.rating, "rating")
             self._add_opinion(event, sent, order, RATING, value)
+            if event.list_id is not None and event.rating is not None:
+                self._credit(event, RATED, sent)
         elif isinstance(event, InteractionEvent):
             self._add_interaction(event, sent)
+            if event.list_id is not None:
+                self._credit(event, event.kind, sent)
         elif isinstance(event, FeedbackEvent):
             self._add_opinion(event, sent, order, MARK_KINDS[event.kind], self._score(event))
             if event.kind == "undo":
                 self._add_opinion(event, sent, order, UNSEEN, nan)
+            elif event.list_id is not None:
+                self._credit(event, event.kind, sent)
         elif isinstance(event, ItemEvent):
             item_id, time = id_text(event.item_id, "item_id"), date_of(event.timestamp, sent)
             values = self._item_values(event)
@@ -92,6 +100,14 @@ class ChangeBuilder:
     ) -> None:
         user_id, item_id = id_text(event.user_id, "user_id"), id_text(event.item_id, "item_id")
         self.changes.opinions.append(user_id, item_id, date_of(event.timestamp, sent), kind, value, order)
+
+    def _credit(self, event: RatingEvent | FeedbackEvent | InteractionEvent, kind: str, sent: int) -> None:
+        if origin := origin_of(event.list_id):
+            stated = None if event.timestamp is None else microseconds(event.timestamp)
+            # It outlives an erasure, so the user is no part of it.
+            fingerprint = digest(f"{event.list_id}/{kind}/{stated}/{event.item_id}", 16)
+            time = date_of(event.timestamp, sent)
+            self.credits.append(Credit(*origin, kind, fingerprint, str(event.user_id), time, sent))
 
     def _score(self, event: FeedbackEvent) -> float:
         if event.score is None:

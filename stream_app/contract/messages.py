@@ -7,7 +7,7 @@ from unicodedata import normalize
 
 import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from stream_app.contract.attributes import MAX_ATTRIBUTES, Value
 from stream_app.contract.kinds import BUILT_IN
@@ -64,6 +64,10 @@ Paths = Annotated[
         max_length=MAX_PATHS, description="Category paths: text with > between levels, or arrays of levels."
     ),
 ]
+# Of any type, so that an event is never lost to a `list_id` that is another system's.
+ListId = Annotated[
+    Any, Meta(description="That of the reply in which the user found the item. Any other value is ignored.")
+]
 FeedbackKind = Literal["unwanted", "liked", "seen", "undo"]
 Path = tuple[str, ...]
 
@@ -75,6 +79,7 @@ class RatingEvent(Struct, omit_defaults=True, gc=False):
     item_id: Id
     rating: float | None
     timestamp: Timestamp = None
+    list_id: ListId = None
 
 
 class FeedbackEvent(Struct, omit_defaults=True, gc=False):
@@ -85,6 +90,7 @@ class FeedbackEvent(Struct, omit_defaults=True, gc=False):
     kind: FeedbackKind
     score: float | None = None
     timestamp: Timestamp = None
+    list_id: ListId = None
 
 
 class InteractionEvent(Struct, omit_defaults=True, gc=False):
@@ -94,7 +100,7 @@ class InteractionEvent(Struct, omit_defaults=True, gc=False):
     item_id: Id
     kind: Annotated[str, Meta(description=f"{', '.join(BUILT_IN)}, or one from the settings table [kinds].")]
     timestamp: Timestamp = None
-    list_id: Annotated[str, Meta(max_length=MAX_ID_BYTES)] | None = None
+    list_id: ListId = None
 
 
 class ItemEvent(Struct, omit_defaults=True):
@@ -205,7 +211,7 @@ class Recommendation(Struct, omit_defaults=True, gc=False):
     attributes: dict[str, Value] | None = None
 
 
-class Reply(Struct, gc=False, eq=False):
+class Reply(Struct, omit_defaults=True, gc=False, eq=False):
     """A list. `fresh` promises that it reflects every event acknowledged before the request was sent."""
 
     request_id: str | int
@@ -214,10 +220,11 @@ class Reply(Struct, gc=False, eq=False):
     fresh: bool
     items: list[Recommendation]
     list_id: str = msgspec.field(default_factory=lambda: token_hex(8))
+    variant: Annotated[str | None, Meta(description="Only while an experiment runs.")] = None
 
     def __eq__(self, other: object) -> bool:
         """Equal lists are equal replies, though each has an id of its own."""
-        return isinstance(other, Reply) and astuple(self)[:-1] == astuple(other)[:-1]
+        return isinstance(other, Reply) and astuple(self) == astuple(replace(other, list_id=self.list_id))
 
 
 class Problem(Struct):

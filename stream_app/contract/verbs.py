@@ -27,7 +27,10 @@ PathList = Sequence[str | Sequence[str]]
 
 
 class Verbs(ABC, Generic[Done, Answer]):
-    """Bad arguments raise `InvalidMessage`. An event without a `timestamp` is dated when sent."""
+    """Bad arguments raise `InvalidMessage`. An event without a `timestamp` is dated when sent.
+
+    `list_id` is that of the reply in which the user found the item.
+    """
 
     @abstractmethod
     def _send(self, event: Event) -> Done: ...
@@ -37,10 +40,18 @@ class Verbs(ABC, Generic[Done, Answer]):
         """A list for a user or, without one, for a visitor. The fields are those of a `Query`."""
 
     def rate(
-        self, user_id: str | int, item_id: str | int, rating: float | None, *, timestamp: When = None
+        self,
+        user_id: str | int,
+        item_id: str | int,
+        rating: float | None,
+        *,
+        timestamp: When = None,
+        list_id: str | None = None,
     ) -> Done:
         """Rate an item, replacing any earlier rating. None removes the rating."""
-        return self._emit(RatingEvent, timestamp, user_id=user_id, item_id=item_id, rating=rating)
+        return self._emit(
+            RatingEvent, timestamp, user_id=user_id, item_id=item_id, rating=rating, list_id=list_id
+        )
 
     def feedback(
         self,
@@ -50,9 +61,18 @@ class Verbs(ABC, Generic[Done, Answer]):
         *,
         score: float | None = None,
         timestamp: When = None,
+        list_id: str | None = None,
     ) -> Done:
         """Mark an item `unwanted`, `liked` or `seen`, or `undo` the mark."""
-        return self._emit(FeedbackEvent, timestamp, user_id=user_id, item_id=item_id, kind=kind, score=score)
+        return self._emit(
+            FeedbackEvent,
+            timestamp,
+            user_id=user_id,
+            item_id=item_id,
+            kind=kind,
+            score=score,
+            list_id=list_id,
+        )
 
     def interact(
         self,
@@ -63,7 +83,7 @@ class Verbs(ABC, Generic[Done, Answer]):
         timestamp: When = None,
         list_id: str | None = None,
     ) -> Done:
-        """Note a view, a purchase or another kind of interaction. `list_id` names the list it came from."""
+        """Note a view, a purchase or another kind of interaction."""
         return self._emit(
             InteractionEvent, timestamp, user_id=user_id, item_id=item_id, kind=kind, list_id=list_id
         )

@@ -31,7 +31,12 @@ class Lists:
             raise StreamAppError("--repeats is for a replay of a log; a rated item is never listed again")
         # What the model takes for the time. Nothing is forgotten, as after an import.
         self.now = int(data.ratings.times.max(initial=0))
-        own = {"scale": data.scale, "visitor_days": 0, "expired_days": 0}
+        own = {
+            "scale": data.scale,
+            "visitor_days": 0,
+            "expired_days": 0,
+            "experiment": RankingSettings().experiment,
+        }
         self.recommender = Recommender(settings.model_copy(update=own), clock=lambda: self.now / SECOND)
         self.offered, self.n, self.repeats = self.recommender.ranker.algorithms, n, repeats
         self.algorithms = list(dict.fromkeys(algorithms or self._suited_to(data.ratings)))

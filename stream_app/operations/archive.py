@@ -1,4 +1,4 @@
-"""An export's folder: a manifest, a file of events for each input topic, and the erasures."""
+"""An export's folder: a manifest, a file of events for each input topic, the erasures and the experiments."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -30,10 +30,13 @@ from stream_app.contract.dating import SECOND, microseconds, now, rfc3339
 from stream_app.contract.messages import EVENT_TYPES
 from stream_app.contract.scale import Scale
 from stream_app.errors import StreamAppError
+from stream_app.store.experiments import Stored
 
 FORMAT = 2
 _MANIFEST = "manifest.json"
 _FILES = (*EVENT_TYPES, "erasures")
+# This file is there only if an experiment has run.
+_EXPERIMENTS = "experiments"
 _MARK_NAMES: dict[int, Any] = {number: name for name, number in MARK_KINDS.items()} | {UNSEEN: "undo"}
 _LINES_AT_ONCE = 4_000
 _WELL_AFTER = 2 * SECOND
@@ -101,7 +104,7 @@ class ArchiveWriter:
 
     def __exit__(self, error_type: type | None, *_: object) -> None:
         if error_type:
-            for name in _FILES:
+            for name in self._lines:
                 _path(self._directory, name).unlink()
             return
         if self._erased_meanwhile:
@@ -119,9 +122,9 @@ class ArchiveWriter:
         for user_id, item_id, time, kind, value, sent in zip(*columns, strict=True):
             number = value if value == value else None
             if kind == RATING:
-                lines["ratings"].append(rating_line(user_id, item_id, number, rfc3339(time), sent))
+                lines["ratings"].append(rating_line(user_id, item_id, number, rfc3339(time), sent=sent))
             else:
-                line = feedback_line(user_id, item_id, _MARK_NAMES[kind], number, rfc3339(time), sent)
+                line = feedback_line(user_id, item_id, _MARK_NAMES[kind], number, rfc3339(time), sent=sent)
                 if lines["feedback"][-1:] != [line]:  # Both halves of an undo make the same line.
                     lines["feedback"].append(line)
         for user_id, interactions in changes.interactions.items():
@@ -139,6 +142,13 @@ class ArchiveWriter:
                 with _path(self._directory, name).open("ab") as file:
                     file.write(self._encode_lines(written))
                 self._lines[name] += len(written)
+
+    def write_experiments(self, experiments: list[Stored]) -> None:
+        if experiments:
+            path = _path(self._directory, _EXPERIMENTS)
+            path.touch(mode=0o600)
+            self._lines[_EXPERIMENTS] = len(experiments)
+            path.write_bytes(self._encode_lines(experiments))
 
     def _drop_erased(self, name: str) -> None:
         """Take out what was written of users who were erased during the export."""
@@ -180,7 +190,7 @@ class ArchiveReader:
 
     def check(self) -> dict[str, int]:
         """Read every line, so that a damaged export is refused before any of it is stored, and count."""
-        deque(self.erasures(), maxlen=0)
+        deque(chain(self.erasures(), self.experiments()), maxlen=0)
         item_ids = {
             fact.subject_id
             for changes in self.batches()
@@ -197,6 +207,13 @@ class ArchiveReader:
                 yield Erasure(erasure.user_hash, microseconds(erasure.timestamp), None, after)
             except _UNREADABLE as error:
                 raise self._damage("erasures", number, error) from None
+
+    def experiments(self) -> Iterator[Stored]:
+        for number, line in self._lines(_EXPERIMENTS):
+            try:
+                yield msgspec.json.decode(line, type=Stored)
+            except _UNREADABLE as error:
+                raise self._damage(_EXPERIMENTS, number, error) from None
 
     def batches(self) -> Iterator[Changes]:
         """Users come first, since their merges say which of the other events are rivals."""
@@ -225,8 +242,8 @@ class ArchiveReader:
 
     def _lines(self, name: str) -> Iterator[tuple[int, str]]:
         path, count = _path(self._directory, name), 0
-        if name == "interactions" and name not in self._line_counts:
-            return  # Format 1 had none.
+        if name in ("interactions", _EXPERIMENTS) and name not in self._line_counts:
+            return  # Format 1 had neither.
         try:
             with path.open(encoding="utf-8-sig", newline="\n") as file:
                 for number, line in enumerate(file, 1):

@@ -13,6 +13,7 @@ from stream_app.operations.archive import ArchiveReader, ArchiveWriter
 from stream_app.operations.missing import list_if_possible
 from stream_app.settings import Settings
 from stream_app.store.connection import Connection
+from stream_app.store.experiments import read_experiments, restore_experiment
 from stream_app.store.log import Follower, LogBroken
 from stream_app.store.opening import ScaleSource, open_namespace
 from stream_app.store.overview import note_holdings, read_overview
@@ -39,6 +40,7 @@ async def export(settings: Settings, directory: Path, user_id: str | None = None
                 async for changes in scan_changes(redis):
                     archive.write(changes)
                 await _add_changes_since(redis, start.head, archive)
+                archive.write_experiments(await read_experiments(redis))
         return archive.counts
 
 
@@ -93,6 +95,8 @@ async def restore(settings: Settings, directory: Path) -> dict[str, int]:
                     "Redis was emptied, or its scale changed, during the restore. Run it again."
                 )
             ignored.update(outcome._asdict())
+        for experiment in archive.experiments():
+            await restore_experiment(redis, experiment)
         await note_holdings(redis, archive.holdings | holding)
     return counts | {name: count for name, count in ignored.items() if count}
 

@@ -10,6 +10,7 @@ from stream_app.contract.messages import Query, build
 from stream_app.contract.query import query_of
 from stream_app.errors import InvalidMessage, StreamAppError
 from stream_app.model.settings import ModelSettings, Section, read_table
+from stream_app.ranking.variants import ExperimentSettings, check_variants
 
 
 class PopCsSettings(Section):
@@ -170,10 +171,16 @@ class RankingSettings(ModelSettings):
     blend: BlendSettings = BlendSettings()
     learning: LearningSettings = LearningSettings()
     unwanted: UnwantedSettings = UnwantedSettings()
+    experiment: Annotated[ExperimentSettings, BeforeValidator(read_table)] = ExperimentSettings()
 
     @model_validator(mode="after")
     def _weighs_only_signals(self) -> "RankingSettings":
         """Plug-ins' signals are known only where they are loaded, so `Ranker` checks those."""
         if not self.plugins:
             self.blend.check_signals(Weights.model_fields)
+        return self
+
+    @model_validator(mode="after")
+    def _has_sound_variants(self) -> "RankingSettings":
+        check_variants(self, set(RankingSettings.model_fields))
         return self

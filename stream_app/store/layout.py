@@ -18,12 +18,18 @@ Every key starts with `NAMESPACE:{NAMESPACE}:`. The braces keep them all in one 
     holdings                 hash    id -> a description of something held that Kafka cannot give again
     progress                 hash    ratings partition -> its owner's Progress
     workers                  hash    role:name -> when it last checked in, and its Report
+    experiments              hash    an experiment's id -> when a serve worker last ran it
+    experiment:<id>          hash    plan, group:<code>, since, and count:<since>:<group>:<bucket>:<kind>
+    credited:newer, :older   set     fingerprints of the events, and flushes of lists, that were counted last
     log                      stream  what changed; an entry's id is its position, a time in microseconds
 
 A CELL is [[date, sent, the value as JSON], …]. Opinions and facts are kept in the order in which they were
 sent, and of those for one thing the last stands. There is more than one only while a whole second or
 millisecond ties with a finer date, or where a merge of the user's id lies between them. All of them stay
 under the id that they were sent with.
+
+`since` is when this Redis began to count for the experiment. Restored counts keep their own, and so add to
+these. The kind is empty in a count of lists.
 
 The format has room to grow, since whatever is absent counts as empty: a new field is a fact, versioned
 weights get a hash, and `Changes` in the log gets members at its end. Only a change to what is already stored
@@ -56,6 +62,8 @@ class Keys:
         self.holdings = f"{prefix}holdings"
         self.progress = f"{prefix}progress"
         self.workers = f"{prefix}workers"
+        self.experiments = f"{prefix}experiments"
+        self.credited = f"{prefix}credited:newer", f"{prefix}credited:older"
         self.log = f"{prefix}log"
 
     @classmethod
@@ -67,6 +75,9 @@ class Keys:
 
     def interactions(self, user_id: str) -> str:
         return f"{self.prefix}interactions:{user_id}"
+
+    def experiment(self, experiment_id: str) -> str:
+        return f"{self.prefix}experiment:{experiment_id}"
 
     def tombstones(self, shard: int) -> str:
         return f"{self.prefix}deleted:{shard}"

@@ -7,6 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from stream_app.contract.changes import MERGED_INTO, USER_FIELDS, Changes
+from stream_app.contract.list_ids import REMEMBERED, Credit
 from stream_app.contract.scale import Scale
 from stream_app.contract.unknown_fields import MOST_NAMES, OTHER_NAMES
 from stream_app.recovery.bookmark import Step
@@ -30,8 +31,9 @@ async def store_changes(
     steps: Sequence[Step] = (),
     dead_letters: int = 0,
     unknown_fields: Mapping[str, int] | None = None,
+    credits: Sequence[Credit] = (),
 ) -> Ignored | None:
-    """Apply the changes and move the bookmarks, all or nothing.
+    """Apply the changes, credit their lists and move the bookmarks, all or nothing.
 
     None means nothing: a bookmark is not where its step starts, or the stored scale is another.
     """
@@ -63,6 +65,11 @@ async def store_changes(
         "other_names": OTHER_NAMES,
         "fact_values": [msgspec.json.encode(fact.value).decode() for fact in changes.facts],
     }
+    if credits:
+        newer, older = keys.credited
+        touched += [newer, older, *{keys.experiment(each.experiment) for each in credits}]
+        counting = {"prefix": keys.experiment(""), "newer": newer, "older": older, "remembered": REMEMBERED}
+        batch |= {"credits": credits, "counting": counting}
     ignored = await redis.run(
         "apply", touched, *map(msgspec.msgpack.encode, (replace(changes, interactions={}), batch))
     )

@@ -1,4 +1,4 @@
-"""POST /recommend and POST /events/…: the topics' messages, checks and limits, over HTTP."""
+"""The topics' messages, checks and limits over HTTP, and an experiment's results."""
 
 import asyncio
 import secrets
@@ -21,7 +21,6 @@ from stream_app.contract.messages import (
     decode,
     id_text,
 )
-from stream_app.contract.query import read_request
 from stream_app.contract.unknown_fields import EventDecoder
 from stream_app.errors import InvalidMessage
 from stream_app.web.backend import ServeWorker, require_loaded
@@ -57,6 +56,7 @@ class Api:
     def routes(self) -> list[web.RouteDef]:
         return [
             web.post("/recommend", self._recommend),
+            web.get("/experiment", self._experiment),
             *(
                 web.post(f"/events/{topic}", partial(self._publish, topic, EventDecoder(event_type)))
                 for topic, event_type in EVENT_TYPES.items()
@@ -68,7 +68,7 @@ class Api:
         require_loaded(self._worker)
         started = time.perf_counter()
         try:
-            request = read_request(body, _REQUEST, self._worker.scenarios)
+            request = self._worker.experiment.read_request(body, _REQUEST)
             id_text(request.request_id, "request_id")
             if request.reply_to is not None:
                 raise InvalidMessage("reply_to has no meaning over HTTP, where the reply is the response")
@@ -79,6 +79,9 @@ class Api:
         if isinstance(reply, ErrorReply):
             return json_response(reply, 500 if reply.error.code == "ranking_failed" else 400)
         return json_response(reply)
+
+    async def _experiment(self, http_request: web.Request) -> web.Response:
+        return json_response(await self._worker.experiment_results(http_request.query.get("id")))
 
     async def _publish(self, topic: str, decoder: EventDecoder, http_request: web.Request) -> web.Response:
         body = await _read(http_request)

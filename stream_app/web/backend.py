@@ -12,8 +12,9 @@ if TYPE_CHECKING:
     from stream_app.broker.in_order import Written
     from stream_app.contract.building import ChangeBuilder
     from stream_app.contract.messages import DeadLetter, ErrorReply, Reply, Request
-    from stream_app.contract.query import Scenarios
     from stream_app.contract.scale import Scale
+    from stream_app.experiments.experiment import Experiment
+    from stream_app.experiments.results import Results
     from stream_app.model.model import Model
     from stream_app.operations.status import Status
     from stream_app.plugins import Algorithm
@@ -48,7 +49,7 @@ class ServeWorker(Worker, Protocol):
     def scale(self) -> Scale: ...
 
     @property
-    def scenarios(self) -> Scenarios: ...
+    def experiment(self) -> Experiment: ...
 
     @property
     def algorithms(self) -> Mapping[str, Algorithm]: ...
@@ -65,6 +66,8 @@ class ServeWorker(Worker, Protocol):
 
     async def publish(self, topic: str, events: Sequence[Written]) -> None:
         """`topic` is without the namespace. Returns once Kafka has them all, or raises `Unavailable`."""
+
+    async def experiment_results(self, experiment_id: str | None) -> Results: ...
 
     async def latest_dead_letters(self, limit: int) -> list[DeadLetter]: ...
 

@@ -1,6 +1,6 @@
 #!lua
--- Applies one batch: its changes, the bookmarks and the log entry. Returns how many events lost to a newer one,
--- and how many to an erasure.
+-- Applies one batch: its changes, its credits, the bookmarks and the log entry. Returns how many events lost to
+-- a newer one, and how many to an erasure.
 -- Returns nothing, and changes nothing, if the batch does not start where the stored bookmarks stand.
 local packed_changes, batch = ARGV[1], cmsgpack.unpack(ARGV[2])
 local bookmarks, unknown_fields = batch.keys.bookmarks, batch.keys.unknown_fields
@@ -14,6 +14,8 @@ end
 -- include cells
 -- include items
 -- include users
+-- include recent
+-- include credits
 
 local opinions, facts, erasures, trims = unpack(cmsgpack.unpack(packed_changes))
 local user_ids, item_ids, dates, kinds, values, sent = unpack(opinions)
@@ -84,6 +86,7 @@ end
 if upgrading then return {0, 0} end
 
 for _, step in ipairs(batch.steps) do call('HSET', bookmarks, step[1], step[3]) end
+if batch.credits then credit(batch.credits, batch.counting) end
 batch.counts.outdated_events, batch.counts.erased_events = outdated_events, erased_events
 for name, count in pairs(batch.counts) do
   if count > 0 then call('HINCRBY', meta, name, whole(count)) end
