@@ -7,13 +7,18 @@ import pytest
 import redis
 
 from stream_app import BlockingClient, InvalidMessage, Recommender, StreamAppError
+from stream_app.contract.building import ChangeBuilder
+from stream_app.contract.dating import SECOND, now
 from stream_app.contract.list_ids import REMEMBERED
+from stream_app.contract.messages import InteractionEvent, Reply
 from stream_app.experiments.counts import LISTS, Cell
 from stream_app.experiments.experiment import Experiment
 from stream_app.operations.backup import export, restore
 from stream_app.store.connection import Connection
 from stream_app.store.experiments import count_lists, read_results
 from stream_app.store.layout import Keys
+from stream_app.store.opening import open_namespace
+from stream_app.store.writing import store_changes
 from tests.experiments.checks import SETTINGS, counts_in, run_experiment
 from tests.harness import eventually, run_cli
 from tests.ranking.test_rules import check_scenarios, stock
@@ -107,3 +112,15 @@ async def test_other_shares_are_another_experiment_and_a_retry_counts_once(setti
         latest, first = await read_results(store), await read_results(store, plans[0].id)
         assert (latest.variants["a"].lists, latest.others, first.variants["a"].lists) == (2, [first.id], 1)
         assert [await store.call("SCARD", key) for key in (newer, older)] == [1, REMEMBERED]
+
+
+async def test_an_emptied_redis_does_not_credit_the_events_that_it_reads_again(settings):
+    experiment = Experiment(settings.changed(**SETTINGS))
+    reply, built = experiment.label(Reply("", "ann", "blend", True, []), None), ChangeBuilder(settings.scale)
+    async with Connection(settings) as store:
+        await open_namespace(store, settings.scale)
+        await count_lists(store, experiment.plan, experiment.lists, "token")
+        for kind, sent in (("click", now() - 60 * SECOND), ("cart", now() + 60 * SECOND)):
+            built.add(InteractionEvent("ann", "dune", kind, list_id=reply.list_id), sent)
+        await store_changes(store, built.changes, settings.scale, credits=built.credits)
+        assert (await read_results(store)).variants[reply.variant].conversions == {"cart": 1}
