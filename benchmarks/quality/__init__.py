@@ -1,1 +1,1 @@
-"""The replay's hit rate for this product and for peer libraries, on the same questions."""
+"""The hit rate of this product and of its peers, on the same questions."""

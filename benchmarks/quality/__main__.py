@@ -5,94 +5,110 @@ import json
 import os
 import sys
 import warnings
-from dataclasses import replace
+from collections.abc import Iterator
 from pathlib import Path
-from statistics import geometric_mean
 from typing import Any
 
-from benchmarks.quality.datasets import FILES, load_public
+from benchmarks.quality.datasets import FILES, REPLAYS, load_public
 from benchmarks.quality.peer_replay import PeerReplay
-from benchmarks.quality.peers import PEERS
-from stream_app.evaluation.dataset import LEARNED_SHARE, Dataset
-from stream_app.evaluation.protocols import evaluate
-from stream_app.evaluation.timeline import Timeline
-from stream_app.evaluation.tuning import tune, with_weights
-from stream_app.ranking.settings import RankingSettings
+from benchmarks.quality.peers import LIBRARIES
+from benchmarks.quality.product import BLENDS, product_hit_rates
+from benchmarks.quality.sequences import (
+    BY_USER,
+    ORDERS,
+    PUBLISHED,
+    leave_one_out,
+    read_sequences,
+    sequences_path,
+)
+from benchmarks.quality.streaming import STREAMING_PEERS
+from benchmarks.quality.streaming.replay import StreamingReplay
+from benchmarks.quality.tables import Results, print_replays, print_sequences
 
-TUNED = "blend, after tune"
-# By data set and then by system: the hit rate, and the settings that were chosen.
-Results = dict[str, dict[str, dict[str, Any]]]
-
-
-def measure_product(data: Dataset) -> dict[str, dict[str, Any]]:
-    report = evaluate(data, algorithms=["popular", "trending", "blend"])
-    # Like the peers' search, `tune` never sees the tested ratings.
-    timeline = Timeline(data)
-    tuning = tune(replace(data, ratings=timeline.ratings[: timeline.row_at(LEARNED_SHARE)]))
-    tuned = evaluate(data, algorithms=["blend"], settings=with_weights(RankingSettings(), tuning.weights))
-    return {
-        **{name: {"hit_rate": figures["hit_rate"]} for name, figures in report.algorithms.items()},
-        TUNED: {
-            "hit_rate": tuned.algorithms["blend"]["hit_rate"],
-            "settings": tuning.weights if tuning.recommended else "the defaults",
-        },
-    }
+SETS, PEERS = [*REPLAYS, *PUBLISHED], [*STREAMING_PEERS, *LIBRARIES]
 
 
-def measure_peer(data: Dataset, peer: str) -> dict[str, Any]:
-    replay = PeerReplay(data)
-    settings = replay.best_settings(PEERS[peer])
-    return {"hit_rate": replay.hit_rate(PEERS[peer], settings), "settings": settings}
-
-
-def print_results(results: Results, peers: list[str]) -> None:
-    def print_row(*cells: str) -> None:
-        print("|", " | ".join(cells), "|")
-
-    print_row("hit rate@10", *results)
-    print_row(*["---"] * (len(results) + 1))
-    for system in [*peers, "popular", "trending", "blend", TUNED]:
-        print_row(system, *(f"{systems[system]['hit_rate']:.4f}" for systems in results.values()))
-    print()
-    for system in ("blend", TUNED):
-        leads = [
-            systems[system]["hit_rate"] / max(systems[peer]["hit_rate"] for peer in peers)
-            for systems in results.values()
-        ]
-        each = ", ".join(f"{lead:.2f}" for lead in leads)
-        print(f"{system}: {geometric_mean(leads):.2f} times the best peer (geometric mean of {each})")
-    print()
-    for name, systems in results.items():
-        for system in [*peers, TUNED]:
-            print(f"{name}, {system}: {systems[system]['settings']}")
-
-
-def main() -> None:
+def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.quality", description=__doc__)
     default_folder = os.environ.get("STREAM_APP_TEST_DATA", Path(__file__).parents[3] / "shared/data")
     parser.add_argument("--data", type=Path, default=default_folder, help="the folder of the data sets")
-    parser.add_argument("--sets", nargs="+", choices=FILES, default=list(FILES))
-    parser.add_argument("--peers", nargs="+", choices=PEERS, default=list(PEERS))
+    parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
     parser.add_argument(
         "--keep", type=Path, help="a JSON file of results; peers in it are not measured again"
     )
+    parser.add_argument(
+        "--only", choices=["peers", "product"], help="measure nothing else; kept peers are still printed"
+    )
+    parser.add_argument("--order", choices=ORDERS, default=BY_USER, help="how the sequences are fed")
     options = parser.parse_args()
     for name in options.sets:
-        if not (options.data / name).is_dir():
-            parser.error(f"there is no {name} in {options.data}; --data names another folder")
-    warnings.filterwarnings("ignore", module="implicit")
+        path = options.data / REPLAYS[name].source if name in REPLAYS else sequences_path(options.data, name)
+        if not path.exists():
+            parser.error(f"there is no {path}; --data names another folder")
+    return options
 
-    results: Results = json.loads(options.keep.read_text()) if options.keep and options.keep.exists() else {}
-    for name in options.sets:
-        data, systems = load_public(options.data, name), results.setdefault(name, {})
-        for peer in [peer for peer in options.peers if peer not in systems]:
-            print(f"{name}: {peer}", file=sys.stderr)
-            systems[peer] = measure_peer(data, peer)
+
+def measure_peers(
+    folder: Path, names: list[str], peers: list[str], kept: Results
+) -> Iterator[tuple[str, str, dict[str, Any]]]:
+    """Those not yet kept. The libraries, which take longest, come last and run on ratings only."""
+    for family, sets in ((STREAMING_PEERS, names), (LIBRARIES, [name for name in names if name in FILES])):
+        for name in sets:
+            if not (missing := [peer for peer in peers if peer in family and peer not in kept.get(name, {})]):
+                continue
+            data = load_public(folder, REPLAYS[name].source)
+            replay = PeerReplay(data) if family is LIBRARIES else StreamingReplay(data, REPLAYS[name].repeats)
+            for peer in missing:
+                print(f"{name}: {peer}", file=sys.stderr)
+                settings = replay.best_settings(family[peer])
+                yield name, peer, {"hit_rate": replay.hit_rate(family[peer], settings), "settings": settings}
+
+
+def keep(results: Results, path: Path) -> None:
+    """Another run may be reading the file, so it is replaced whole."""
+    draft = path.with_name(f"{path.name}.part")
+    draft.write_text(json.dumps(results, indent=2))
+    draft.replace(path)
+
+
+def run_replays(options: argparse.Namespace, names: list[str]) -> None:
+    kept: Results = json.loads(options.keep.read_text()) if options.keep and options.keep.exists() else {}
+    if options.only != "product":
+        for name, peer, result in measure_peers(options.data, names, options.peers, kept):
+            kept.setdefault(name, {})[peer] = result
             if options.keep:
-                options.keep.write_text(json.dumps(results, indent=2))
+                keep(kept, options.keep)
+    results = {
+        name: {peer: result for peer, result in kept.get(name, {}).items() if peer in options.peers}
+        for name in names
+    }
+    if options.only != "peers":
+        for name in names:
+            print(f"{name}: stream-app", file=sys.stderr)
+            source, repeats = REPLAYS[name]
+            for system, hit_rate in product_hit_rates(load_public(options.data, source), repeats).items():
+                results[name][system] = {"hit_rate": hit_rate}
+    print_replays(results, options.peers)
+
+
+def run_sequences(options: argparse.Namespace, names: list[str]) -> None:
+    results: Results = {}
+    for name in names:
         print(f"{name}: stream-app", file=sys.stderr)
-        systems |= measure_product(data)
-    print_results({name: results[name] for name in options.sets}, options.peers)
+        sequences = read_sequences(sequences_path(options.data, name))
+        results[name] = {
+            blend: leave_one_out(sequences, settings, options.order) for blend, settings in BLENDS.items()
+        }
+    print_sequences(results, options.order)
+
+
+def main() -> None:
+    options = parse_options()
+    warnings.filterwarnings("ignore", module="implicit")
+    run_replays(options, [name for name in options.sets if name in REPLAYS])
+    if options.only != "peers" and (names := [name for name in options.sets if name in PUBLISHED]):
+        run_sequences(options, names)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The product's replay, put to a peer, and the search for the peer's best settings."""
+"""The product's replay, put to a peer library, and the search for its best settings."""
 
 from itertools import pairwise
 from typing import Any
@@ -7,12 +7,11 @@ import numpy as np
 from scipy import sparse
 
 from benchmarks.quality.peers import Interactions, Peer
-from stream_app.evaluation.dataset import LEARNED_SHARE, Dataset, alphabetical_numbers
+from benchmarks.quality.protocol import LIST_LENGTH, SEARCH_FROM, in_order_of_appearance, search
+from stream_app.evaluation.dataset import LEARNED_SHARE, Dataset
 from stream_app.evaluation.timeline import Timeline
 
-LIST_LENGTH = 10
 TRAININGS = 10
-SEARCH_FROM = 0.7
 SEARCH_TRAININGS = 2
 _QUESTIONS_AT_ONCE = 500
 
@@ -21,24 +20,18 @@ class PeerReplay:
     def __init__(self, data: Dataset) -> None:
         self._timeline = Timeline(data)
         ratings = self._timeline.ratings
-        users, items = _in_order_of_appearance(ratings.user_ids), _in_order_of_appearance(ratings.item_ids)
+        users, items = in_order_of_appearance(ratings.user_ids), in_order_of_appearance(ratings.item_ids)
         self._log = Interactions(users, items, data.liking(ratings), ratings.times)
         self._rows_of_user = np.split(np.argsort(users, kind="stable"), np.cumsum(np.bincount(users)))
 
     def best_settings(self, peer_type: type[Peer]) -> dict[str, Any]:
-        """Vary one setting at a time and keep its best value, on the stretch just before the tested one."""
+        """The best on the stretch just before the tested one."""
 
         def score(settings: dict[str, Any]) -> float:
             peer = peer_type(self._log, **settings)
             return self._hit_rate(peer, SEARCH_FROM, LEARNED_SHARE, SEARCH_TRAININGS)
 
-        best = {name: values[0] for name, values in peer_type.grid.items()}
-        best_score = score(best)
-        for name, values in peer_type.grid.items():
-            for settings in [best | {name: value} for value in values[1:]]:
-                if (tried := score(settings)) > best_score:
-                    best, best_score = settings, tried
-        return best
+        return search(peer_type.grid, score)
 
     def hit_rate(self, peer_type: type[Peer], settings: dict[str, Any]) -> float:
         tested = len(self._log.users) - self._timeline.row_at(LEARNED_SHARE)
@@ -79,9 +72,3 @@ class PeerReplay:
                 )
                 hits += int(ahead < LIST_LENGTH)
         return hits
-
-
-def _in_order_of_appearance(ids: np.ndarray) -> np.ndarray:
-    numbers = alphabetical_numbers(ids)
-    _, first_rows = np.unique(numbers, return_index=True)
-    return np.argsort(np.argsort(first_rows))[numbers]

@@ -161,7 +161,7 @@ class StreamingSlim(Peer):
         return (histories @ self._model.model.item_similarity).toarray()
 
 
-PEERS: dict[str, type[Peer]] = {
+LIBRARIES: dict[str, type[Peer]] = {
     "implicit ALS": Als,
     "implicit BM25": Bm25,
     "implicit cosine": Cosine,

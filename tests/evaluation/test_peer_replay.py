@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks.quality.peer_replay import PeerReplay
 from benchmarks.quality.peers import Ease, Interactions, Peer
+from benchmarks.quality.sequences import BY_USER, INTERLEAVED, events_to_feed
 from stream_app.evaluation.protocols import evaluate
 from tests.evaluation.generated import at_random, dataset, two_tastes
 
@@ -59,3 +60,10 @@ def test_ease_is_a_ridge_regression_of_each_item_on_the_others():
     others = rated[:, 1:].astype(float)
     weights = np.linalg.solve(others.T @ others + 3 * np.eye(5), others.T @ rated[:, 0])
     assert ease.scores(ease.matrix(len(users)))[:, 0] == pytest.approx(others @ weights, abs=1e-5)
+
+
+def test_the_last_two_items_of_a_sequence_are_never_fed():
+    sequences = {"ann": list("abcdyz"), "bo": list("efghyz")}
+    by_user, interleaved = (events_to_feed(sequences, order) for order in (BY_USER, INTERLEAVED))
+    assert "".join(item for _, item in by_user) == "abcdefgh"
+    assert "".join(item for _, item in interleaved) in ("aebfcgdh", "eafbgchd")

@@ -1,0 +1,33 @@
+"""The product's replay, put to a streaming peer, and the search for its best settings."""
+
+from functools import partial
+
+import numpy as np
+
+from benchmarks.quality.protocol import Settings, search, search_questions, tested_questions
+from benchmarks.quality.streaming.events import Events
+from benchmarks.quality.streaming.peer import StreamingPeer
+from stream_app.contract.messages import Repeats
+from stream_app.evaluation.dataset import Dataset
+from stream_app.evaluation.timeline import Timeline
+
+SEARCH_PASSES = 2
+
+
+class StreamingReplay:
+    def __init__(self, data: Dataset, repeats: Repeats = "never") -> None:
+        self._timeline, self._repeats = Timeline(data, repeats=repeats), repeats
+        self._events = Events(data, self._timeline.ratings)
+
+    def best_settings(self, peer_type: type[StreamingPeer]) -> Settings:
+        """The best on the stretch just before the tested one."""
+        score = partial(self._hit_rate, search_questions(self._timeline), peer_type)
+        return search(peer_type.grid, score, SEARCH_PASSES)
+
+    def hit_rate(self, peer_type: type[StreamingPeer], settings: Settings) -> float:
+        return self._hit_rate(tested_questions(self._timeline), peer_type, settings)
+
+    def _hit_rate(self, rows: np.ndarray, peer_type: type[StreamingPeer], settings: Settings) -> float:
+        peer = peer_type(self._events, self._repeats, **settings)
+        lists = np.array([peer.top(row) for row in rows.tolist()])
+        return float((lists == self._events.items[rows, None]).any(axis=1).mean())
