@@ -38,14 +38,21 @@ class Signal:
     """`values(batch, pairs)` gives a number for each pair of a request and an item.
 
     With `per_item` it is `values(context, items)`: the same for everyone, and kept until the item changes.
-    `weight` applies unless the settings give one. Signals with the same `explain` make one part of a score.
+    One that is the same for everyone but cannot be kept is `impersonal`. With `per_request` it is
+    `values(batch)`. Signals with the same `explain` make one part of a score.
+
+    `weight` applies unless the settings give one. With None, only the learned weights read the signal.
+    Whatever they learn, a score never falls as a `monotone` signal rises.
     """
 
     name: str
     values: Function
-    weight: float = 1.0
+    weight: float | None = 1.0
     per_item: bool = False
     explain: Function | None = None
+    impersonal: bool = False
+    per_request: bool = False
+    monotone: bool = False
 
 
 @dataclass(frozen=True)
@@ -54,6 +61,7 @@ class Source:
 
     name: str
     propose: Function
+    learned_only: bool = False
 
 
 @dataclass(frozen=True)
@@ -78,8 +86,8 @@ def signal(**options: Any) -> Callable[[Function], Signal]:
     return lambda values: Signal(values.__name__, values, **options)
 
 
-def source() -> Callable[[Function], Source]:
-    return lambda propose: Source(propose.__name__, propose)
+def source(**options: Any) -> Callable[[Function], Source]:
+    return lambda propose: Source(propose.__name__, propose, **options)
 
 
 def last_step() -> Callable[[Function], LastStep]:
@@ -94,6 +102,15 @@ class Registry:
     signals: dict[str, Signal] = field(default_factory=dict)
     sources: dict[str, Source] = field(default_factory=dict)
     last_steps: dict[str, LastStep] = field(default_factory=dict)
+
+    @property
+    def weighted(self) -> dict[str, Signal]:
+        """The signals that the fixed weights read."""
+        return {
+            name: each
+            for name, each in self.signals.items()
+            if each.weight is not None and not each.per_request
+        }
 
     def add(self, things: Iterable[object]) -> int:
         """Add those that are registrations, and say how many they are."""

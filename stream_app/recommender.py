@@ -1,7 +1,8 @@
 """The whole recommender in one process, with no Kafka and no Redis."""
 
 import signal
-from collections.abc import Callable, Iterable, Mapping
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from threading import Lock, current_thread, main_thread
 from typing import Any, TypeVar
@@ -11,18 +12,18 @@ import numpy as np
 from stream_app.contract.changes import Changes
 from stream_app.contract.dating import SECOND, CallClock, now
 from stream_app.contract.messages import Event, Query, Recommendation, Reply, build
-from stream_app.contract.query import check_query, in_scenario, query_of
+from stream_app.contract.query import in_scenario, query_of
 from stream_app.contract.verbs import Verbs
+from stream_app.contract.weights import Weights, read_weights_file
 from stream_app.errors import InvalidMessage, StreamAppError
 from stream_app.experiments.experiment import Experiment
 from stream_app.experiments.rankers import Rankers
 from stream_app.experiments.results import Results
 from stream_app.experiments.tally import Tally
+from stream_app.learning.learner import Learner
 from stream_app.model.model import Model
 from stream_app.model.similarity import MEASURES, SHARDS
 from stream_app.model.upkeep import pause_between, upkeep
-from stream_app.ranking.algorithms import blend
-from stream_app.ranking.batch import Batch
 from stream_app.ranking.overrides import with_overrides
 from stream_app.ranking.ranker import Outcome, Ranker
 from stream_app.ranking.settings import RankingSettings
@@ -30,6 +31,7 @@ from stream_app.ranking.settings import RankingSettings
 Result = TypeVar("Result")
 # Long jobs go in steps of this many requests or rows, between which Ctrl-C and other threads get in.
 _STEP = 512
+_EXAMPLES_OF_A_BATCH, _EXAMPLES_OF_A_VERSION = 16, 50
 
 
 class Recommender(Verbs[None, Reply]):
@@ -64,6 +66,14 @@ class Recommender(Verbs[None, Reply]):
         self.ranker, self._tally = self._rankers.control, Tally(self._experiment)
         self._clock, self._upkeep_at = CallClock(self._now), 0.0
         self._lock = Lock()
+        if path := self.settings.learning.start_from:
+            self.model.weights = read_weights_file(path)
+        self._learner = Learner(self.ranker.context) if self.settings.learning.enabled else None
+
+    @property
+    def weights(self) -> Weights:
+        """What the blend has learned, whether that is in use, and the `live_hit_rate`."""
+        return self.model.weights
 
     def recommend(self, user_id: str | int | None = None, **fields: Any) -> Reply:
         return self.recommend_many([{"user_id": user_id, **fields}])[0]
@@ -94,8 +104,30 @@ class Recommender(Verbs[None, Reply]):
         return self._alone(self._tally.results)
 
     def apply(self, changes: Changes) -> None:
-        """Learn many checked events at once."""
-        self._alone(partial(self.model.apply, changes))
+        """Learn many checked events at once. As in a worker, only a few of them become examples."""
+        self._finish(self._steps(changes, _EXAMPLES_OF_A_BATCH / max(1, changes.event_count()), self._now))
+
+    def replay(self, changes: Changes) -> None:
+        """The same as if they came one by one, each at the time of its date."""
+        self._finish(self._steps(changes, 1, None))
+
+    def _finish(self, steps: Iterator[bool]) -> None:
+        while self._alone(lambda: next(steps, False)):
+            pass
+
+    def _steps(self, changes: Changes, chance: float, clock: Callable[[], int] | None) -> Iterator[bool]:
+        """Apply the changes, with a pause after each example."""
+        if not (learner := self._learner):
+            return self.model.apply(changes)
+        for part, choice in learner.split(changes, chance):
+            self.model.apply(part)
+            if choice:
+                self.model.advance(clock() if clock else choice.time)
+                self.ranker.context.refreshes_rows = True
+                learner.study(choice)
+                if learner.trials >= self.model.weights.examples + _EXAMPLES_OF_A_VERSION:
+                    self.model.weights = learner.weights(self.model.weights.version + 1)
+                yield True
 
     def rank(self, query: Query, exact: bool = True) -> list[Recommendation]:
         """Without `exact`, rows are read as they stand, as in a worker whose rows lag."""
@@ -133,24 +165,12 @@ class Recommender(Verbs[None, Reply]):
             for start in range(0, len(items), _STEP):
                 self._alone(partial(self.model.measures[name].refresh, items[start : start + _STEP]))
 
-    def signals(self, query: Query) -> tuple[list[str], dict[str, np.ndarray], str]:
-        """The blend's first `n` items, each signal's values for them, and "active" or "away"."""
-
-        check_query(query, self.ranker.algorithms)
-
-        def read() -> tuple[list[str], dict[str, np.ndarray], str]:
-            self.model.advance(self._now())
-            self.ranker.context.refreshes_rows = True
-            return blend.signals_of_list(Batch(self.ranker.context, [query]))
-
-        return self._alone(read)
-
     def _send(self, event: Event) -> None:
         def learn() -> None:
             self._keep_up()
             builder = self.model.builder()
             builder.add(event, self._clock.now())
-            self.model.apply(builder.changes)
+            deque(self._steps(builder.changes, 1, self._now), maxlen=0)
             self._tally.credit(builder.credits, self.model.state.users)
 
         self._alone(learn)

@@ -146,7 +146,7 @@ def test_after_warming_up_a_worker_compiles_nothing_more(role):
 from random import Random
 from numba.core.dispatcher import Dispatcher
 from stream_app.model import browsing
-from stream_app.ranking.warm_up import *
+from stream_app.agents.warm_up import *
 from tests.reference import changes_of, random_event, random_query
 
 settings, random = RankingSettings(), Random(0)

@@ -16,8 +16,8 @@ from yarl import URL
 
 from stream_app.agents.logs import set_up_logging
 from stream_app.agents.runtime import App
+from stream_app.agents.warm_up import warm_up
 from stream_app.errors import StreamAppError
-from stream_app.ranking.warm_up import warm_up
 
 log = logging.getLogger(__name__)
 

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import NoReturn
 
@@ -17,11 +17,12 @@ from stream_app.recovery.outages import Outages
 from stream_app.settings import Settings
 from stream_app.store.agreement import claim_rows, row_settings, with_row_settings
 from stream_app.store.connection import Connection
-from stream_app.store.log import Follower, LogBroken
+from stream_app.store.log import Follower, LogBroken, read_head
 from stream_app.store.opening import ScaleSource, open_namespace
 from stream_app.store.overview import read_overview
 from stream_app.store.rows import read_rows, scan_popular, scan_row_owners, scan_rows
 from stream_app.store.snapshot import read_ahead, scan_changes
+from stream_app.store.weights import read_weights
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +49,9 @@ class Snapshot:
         # The position up to which the rows that were announced have been read too.
         self.settled_at = follower.position
         self.announced: dict[str, set[int]] = defaultdict(set)
+        self.has_new_weights = True
+        # No row that has been read reflects an entry after this one.
+        self.rows_read_at = 0
         # Held while the log is applied, and while another thread reads the model.
         self.in_use = asyncio.Lock()
 
@@ -62,6 +66,10 @@ class Replica:
         self.loading = True
         self.loads = 0
         self.current: Snapshot
+        # Cuts an entry's changes, at its position, into parts that are each applied before the next is taken.
+        self.parts_of: Callable[[Snapshot, Changes, int], Iterable[Changes]] = lambda _, changes, __: [
+            changes
+        ]
 
     async def changed(self) -> None:
         """Wait for the next batch of changes, or a reload."""
@@ -140,11 +148,16 @@ class Replica:
         async with snapshot.in_use:
             for entry in entries:
                 if entry.changes:
-                    await _apply_in_parts(snapshot.model, entry.changes, entry.position)
+                    for number, part in enumerate(self.parts_of(snapshot, entry.changes, entry.position)):
+                        if number > 1:
+                            await asyncio.sleep(0)
+                        await _apply_in_parts(snapshot.model, part, entry.position)
                     snapshot.bookmarks.update(entry.bookmarks)
                     self.wake_waiters()
                 elif entry.measure and self._keeps_rows:
                     snapshot.announced[entry.measure].update(entry.item_hashes)
+                elif entry.has_weights:
+                    snapshot.has_new_weights = True
                 elif entry.scale and entry.scale != self._scale:
                     log.warning("The scale has been changed to %s.", entry.scale)
                     raise LogBroken
@@ -155,7 +168,7 @@ class Replica:
         self._advanced.set()
 
     async def follow_rows(self) -> NoReturn:
-        """Read the rows that the log announces, apart from `follow` so that no fresh reply waits for them."""
+        """Read the rows and weights that are announced, apart from `follow` so that no fresh reply waits."""
         while True:
             await self._advanced.wait()
             self._advanced.clear()
@@ -167,16 +180,17 @@ class Replica:
         snapshot.announced = defaultdict(set)
         for measure, item_hashes in announced.items():
             rows = await self._outages.retry(partial(read_rows, self._redis, measure, list(item_hashes)))
+            snapshot.rows_read_at = await self._outages.retry(partial(read_head, self._redis))
             snapshot.model.put_rows(measure, Rows(*rows))
+        if snapshot.has_new_weights and self._keeps_rows:
+            snapshot.has_new_weights = False
+            snapshot.model.weights = await self._outages.retry(partial(read_weights, self._redis))
         snapshot.settled_at = position
 
 
 async def _apply_in_parts(model: Model, changes: Changes, position: int) -> None:
     facts = [fact for fact in changes.facts if fact.field not in USER_FIELDS]
-    if (
-        len(changes.opinions.times) + sum(map(len, changes.interactions.values())) >= _MANY_OPINIONS
-        or len(facts) >= _MANY_FACTS
-    ):
+    if changes.event_count() >= _MANY_OPINIONS or len(facts) >= _MANY_FACTS:
         await asyncio.sleep(_STAND_BACK)
     # Redis takes merges before the rest, and so must the model.
     of_users = [fact for fact in changes.facts if fact.field in USER_FIELDS]

@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 from stream_app.agents.replica import Replica, Snapshot
 from stream_app.agents.row_pace import RowPace
+from stream_app.agents.warm_up import warm_up_rows
 from stream_app.broker.cluster import Cluster
 from stream_app.broker.feed import Feed
 from stream_app.contract.dating import now
 from stream_app.model.model import Model
 from stream_app.model.similarity import MEASURES, SHARDS, Rows, Standing
-from stream_app.ranking.warm_up import warm_up_rows
 from stream_app.recovery.outages import Outages
 from stream_app.store.connection import Connection
 from stream_app.store.overview import Progress

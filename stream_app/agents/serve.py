@@ -13,6 +13,7 @@ from stream_app.agents.answering import Answerer, slices
 from stream_app.agents.freshness import Freshness, Promise
 from stream_app.agents.list_counts import ListCounts
 from stream_app.agents.replies import Courier, Envelope, encode_reply
+from stream_app.agents.weight_keeper import WeightKeeper
 from stream_app.agents.worker import Job, Worker
 from stream_app.broker.dead_letters import dead_letter, latest_dead_letters
 from stream_app.broker.feed import Batch, Feed
@@ -30,6 +31,7 @@ from stream_app.experiments.rankers import Rankers
 from stream_app.model.model import Model
 from stream_app.plugins import Algorithm
 from stream_app.ranking.ranker import Ranker
+from stream_app.recovery.bookmark import Partition
 from stream_app.settings import Settings
 from stream_app.store.overview import count_dead_letters
 
@@ -63,10 +65,20 @@ class ServeWorker(Worker):
         self._list_counts = ListCounts(self.experiment, self.redis)
         # The first on the stack, so that it runs after the last reply.
         self.async_exit_stack.push_async_callback(self._list_counts.flush_last)
+        duty = Partition(self.topics.requests, 0)
+        self._weight_keeper = WeightKeeper(
+            settings.learning, self.redis, lambda: duty in self.feed.partitions
+        )
         self.loaded = False
 
     def jobs(self) -> list[Job]:
-        return [self.freshness.run, self._courier.run, self.replica.follow_rows, self._list_counts.run]
+        return [
+            self.freshness.run,
+            self._courier.run,
+            self.replica.follow_rows,
+            self._list_counts.run,
+            self._weight_keeper.run,
+        ]
 
     def own_topics(self) -> list[str]:
         return [self.topics.requests, self.topics.replies]
@@ -74,6 +86,8 @@ class ServeWorker(Worker):
     def on_load(self) -> None:
         rankers = Rankers(self.experiment, self.replica.current.settings, partial(Ranker, self.model))
         self._answerer = Answerer(rankers, self.experiment)
+        self._weight_keeper.take_up(rankers.control.context)
+        self.replica.parts_of = self._weight_keeper.parts_of
         self.loaded = True
 
     def followed_position(self) -> int:

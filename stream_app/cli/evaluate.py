@@ -92,6 +92,9 @@ def tune(
     kind: Kind = None,
     repeats: WithRepeats = "never",
     seed: Seed = 0,
+    save_weights: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also learn weights, for learning.start_from.")
+    ] = None,
     as_json: AsJson = False,
     config: Config = None,
 ) -> None:
@@ -103,7 +106,12 @@ def tune(
     data = load(ratings, items=items, scale=scale, options=options, kind=kind, settings=settings)
     with progress_bar() as show:
         result = tuning.tune(
-            data, settings=settings, seed=seed, repeats=repeats, on_progress=partial(show, "tuning")
+            data,
+            settings=settings,
+            seed=seed,
+            repeats=repeats,
+            on_progress=partial(show, "tuning"),
+            save_weights=save_weights,
         )
     for line in result.notes:
         note(line)

@@ -30,7 +30,7 @@ def status(
     if as_json:
         print_json(current)
         return
-    for name, value in asdict(current).items():
+    for name, value in (asdict(current) | _learning_lines(current)).items():
         for place, line in enumerate(value if isinstance(value, list) else [_shown(value)]):
             say(f"{'' if place else name:<17}{line}")
     if current.missing:
@@ -62,6 +62,20 @@ def _when_learned(settings: "Settings") -> "Status":
             show("learning", most_left - left, most_left)
 
         return asyncio.run(wait_until_learned(settings, on_progress))
+
+
+def _learning_lines(current: "Status") -> dict[str, str]:
+    live, weights = current.live_hit_rate, current.weights
+    rates = live and f"blend {live.blend:.3f}, fixed {live.fixed:.3f}, trending {live.trending:.3f}"
+    learned = f"version {weights.version:,}, from {weights.examples:,} examples"
+    if weights.in_use:
+        ranking = f"learned, with repeats {' and '.join(weights.in_use)}: {learned}"
+    else:
+        ranking = f"fixed; the learned ones have no lead: {learned}" if weights.examples else "fixed"
+    return {
+        "live_hit_rate": f"{rates} ({live.choices:,} choices)" if live else "not known yet",
+        "weights": ranking,
+    }
 
 
 def _shown(value: object) -> str:

@@ -102,6 +102,10 @@ class Changes(Struct, array_like=True):
     trims: list[Trim] = []
     interactions: dict[str, list[Interaction]] = {}
 
+    def event_count(self) -> int:
+        """Of the opinions and interactions."""
+        return len(self.opinions.times) + sum(map(len, self.interactions.values()))
+
 
 def user_hash(user_id: str) -> str:
     """What is kept of an erased user's id. SHA-1, because Redis's Lua has no other hash."""

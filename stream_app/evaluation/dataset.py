@@ -18,9 +18,9 @@ from stream_app.files.interactions import Interactions, is_log, read_interaction
 from stream_app.files.items import read_items
 from stream_app.files.options import DEFAULTS, ReadOptions
 from stream_app.files.ratings import Ratings, read_ratings
+from stream_app.learning.sampling import LIKED_FROM as LIKED_FROM
 from stream_app.model.settings import ModelSettings
 
-LIKED_FROM = 0.7
 POOR_BELOW = 0.5
 LEARNED_SHARE = 0.8
 

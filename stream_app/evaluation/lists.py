@@ -31,7 +31,10 @@ class Lists:
             raise StreamAppError("--repeats is for a replay of a log; a rated item is never listed again")
         # What the model takes for the time. Nothing is forgotten, as after an import.
         self.now = int(data.ratings.times.max(initial=0))
+        # Only a replay has an order to learn from.
+        learns = settings.learning.enabled and is_timed and "blend" in (algorithms or ["blend"])
         own = {
+            "learning": settings.learning.model_copy(update={"enabled": learns}),
             "scale": data.scale,
             "visitor_days": 0,
             "expired_days": 0,

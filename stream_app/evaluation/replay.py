@@ -37,7 +37,7 @@ def play(timeline: Timeline, rows: np.ndarray, lists: Lists) -> Iterator[Questio
     for row in rows.tolist():
         batch, liked = ratings[learned:row], timeline.liked[learned:row]
         lists.now = int(ratings.times[row])
-        lists.recommender.apply(batch.changes())
+        lists.recommender.replay(batch.changes())
         rating_counts.update(batch.user_ids[slice(None) if batch.kinds is None else liked].tolist())
         last_liked.update(zip(batch.user_ids[liked], batch.item_ids[liked], strict=True))
         learned, user_id = row, ratings.user_ids[row]

@@ -1,11 +1,14 @@
-"""Fitting the blend's weights to a file's earlier events, and checking the fit on its later ones."""
+"""Fitting the blend's fixed weights to a file's earlier events, and checking the fit on its later ones."""
 
 from collections.abc import Iterable
 from itertools import islice
 from math import sqrt
+from pathlib import Path
 
+import msgspec
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from stream_app.contract.messages import Query, Repeats
 from stream_app.evaluation.dataset import LEARNED_SHARE, Dataset
@@ -14,7 +17,13 @@ from stream_app.evaluation.progress import OnProgress, reporting
 from stream_app.evaluation.replay import Question, play
 from stream_app.evaluation.softmax import fit_weights
 from stream_app.evaluation.timeline import Timeline
+from stream_app.files.replacing import replacing, require_writable
+from stream_app.ranking.algorithms import blend
+from stream_app.ranking.batch import Batch
+from stream_app.ranking.overrides import with_overrides
 from stream_app.ranking.ranker import Ranker
+from stream_app.ranking.recent import is_active
+from stream_app.ranking.scoring import signal_values
 from stream_app.ranking.settings import ACTIVITIES, RankingSettings
 
 FIT_FROM = 0.5
@@ -53,11 +62,6 @@ class Tuning(Struct):
         return "\n".join(lines) + "\n"
 
 
-def with_weights(settings: RankingSettings, weights: Weights) -> RankingSettings:
-    blend = settings.blend.model_validate(settings.blend.model_dump() | weights)
-    return settings.model_copy(update={"blend": blend})
-
-
 def tune(
     data: Dataset,
     *,
@@ -65,44 +69,61 @@ def tune(
     seed: int = 0,
     repeats: Repeats = "never",
     on_progress: OnProgress | None = None,
+    save_weights: Path | None = None,
 ) -> Tuning:
-    """Replay once: fit on the stretch before the last 20%, then race both sets of weights on those."""
+    """Replay once: fit on the stretch before the last 20%, then race both sets of weights on those.
+
+    With `save_weights` the blend also learns all the way through, and what it has learned goes to that file.
+    """
+    if save_weights:
+        require_writable(save_weights)
     timeline = Timeline(data, seed, repeats)
     checked_rows = timeline.questions()
     fit_rows = timeline.questions(FIT_FROM, LEARNED_SHARE)
     fit_rows = np.sort(np.random.default_rng(seed).permutation(fit_rows)[:MAX_FIT_QUESTIONS])
     rows = np.concatenate([fit_rows, checked_rows])
-    lists = Lists(data, settings or RankingSettings(), ["blend"], CHECKED_LIST_LENGTH, repeats, is_timed=True)
+    settings = with_overrides(settings or RankingSettings(), {"learning": {"enabled": bool(save_weights)}})
+    lists = Lists(data, settings, ["blend"], CHECKED_LIST_LENGTH, repeats, is_timed=True)
     questions = reporting(play(timeline, rows, lists), len(rows), on_progress)
 
     present = lists.recommender.ranker.context.weights
-    fitted = _fit(lists, islice(questions, len(fit_rows)), present)
-    present_hits, fitted_hits = _race(lists, questions, fitted).T
+    ranker = _fixed_ranker(lists, present)
+    fitted = _fit(lists, ranker, islice(questions, len(fit_rows)))
+    present_hits, fitted_hits = _race(lists, questions, [ranker, _fixed_ranker(lists, fitted)]).T
 
     won, lost = int((fitted_hits > present_hits).sum()), int((fitted_hits < present_hits).sum())
     recommended = won - lost > CLEAR_LEAD * sqrt(won + lost)
     present_rate, fitted_rate = float(present_hits.mean()), float(fitted_hits.mean())
     advice = "Use the fit" if recommended else "Keep the present weights, as the fit has no clear lead"
     verdict = (
-        f"{advice}: its hit rate on the last {1 - LEARNED_SHARE:.0%} of the {data.ratings.noun} "
-        f"is {fitted_rate:.4f}, against {present_rate:.4f}."
+        f"{advice}: with fixed weights, its hit rate on the last {1 - LEARNED_SHARE:.0%} "
+        f"of the {data.ratings.noun} is {fitted_rate:.4f}, against {present_rate:.4f}."
     )
     choices = "liked ratings" if data.ratings.kinds is None else "interactions"
     note = f"Fitted on {len(fit_rows):,} {choices}, and checked on {len(checked_rows):,} later ones."
-    return Tuning(
-        recommended, present, fitted, present_rate, fitted_rate, verdict, [*data.notes, note, verdict]
-    )
+    notes = [*data.notes, note, verdict, *([_save(lists, save_weights)] if save_weights else [])]
+    return Tuning(recommended, present, fitted, present_rate, fitted_rate, verdict, notes)
 
 
-def _fit(lists: Lists, questions: Iterable[Question], start: Weights) -> Weights:
+def _fixed_ranker(lists: Lists, weights: Weights) -> Ranker:
+    settings = with_overrides(lists.recommender.settings, {"blend": weights, "learning": {"enabled": False}})
+    ranker = Ranker(lists.recommender.model, settings, clock=lambda: lists.now)
+    ranker.context.refreshes_rows = True
+    return ranker
+
+
+def _fit(lists: Lists, ranker: Ranker, questions: Iterable[Question]) -> Weights:
     """Only questions whose answer is in a long list count: no weights would bring the others to the top."""
     terms: dict[str, list[np.ndarray]] = {activity: [] for activity in ACTIVITIES}
     chosen: dict[str, list[int]] = {activity: [] for activity in ACTIVITIES}
+    start = ranker.context.weights
     for question in questions:
-        item_ids, values, activity = lists.recommender.signals(
-            Query(user_id=question.user_id, n=FIT_LIST_LENGTH, repeats=lists.repeats)
-        )
-        if question.item_id in item_ids:
+        ranker.context.model.advance(lists.now)
+        batch = Batch(ranker.context, [Query(user_id=question.user_id, repeats=lists.repeats)])
+        pairs = blend.rank(batch, np.array([FIT_LIST_LENGTH])).pairs
+        if question.item_id in (item_ids := batch.item_ids(pairs)):
+            activity = "active" if is_active(batch)[0] else "away"
+            values = dict(zip(ranker.context.weighted, signal_values(batch, pairs), strict=True))
             terms[activity].append(np.column_stack([values[name] for name in start[activity]]))
             chosen[activity].append(item_ids.index(question.item_id))
     fitted = {}
@@ -112,15 +133,21 @@ def _fit(lists: Lists, questions: Iterable[Question], start: Weights) -> Weights
     return fitted
 
 
-def _race(lists: Lists, questions: Iterable[Question], fitted: Weights) -> np.ndarray:
-    """For each question, whether the present weights hit, and whether the fitted ones do."""
-    rival = Ranker(
-        lists.recommender.model, with_weights(lists.recommender.settings, fitted), clock=lambda: lists.now
-    )
+def _race(lists: Lists, questions: Iterable[Question], rankers: list[Ranker]) -> np.ndarray:
+    """For each question, whether each ranker hits."""
     hits = []
     for question in questions:
         query = Query(user_id=question.user_id, n=lists.n, repeats=lists.repeats)
-        # In this order, since the first brings up to date the rows that both read.
-        both = lists.rank(query), rival.rank(query)
-        hits.append([any(item.item_id == question.item_id for item in listed) for listed in both])
+        hits.append([any(item.item_id == question.item_id for item in each.rank(query)) for each in rankers])
     return np.array(hits)
+
+
+def _save(lists: Lists, path: Path) -> str:
+    """Without the hit rates, which are not those of the system that will start from them."""
+    weights = lists.recommender.weights
+    if not weights.parameters:
+        return f"There was too little to learn from, so {path} was not written."
+    with replacing(path) as unfinished:
+        unfinished.write_bytes(msgspec.json.encode(replace(weights, live_hit_rate=None)))
+    standing = "They beat the fixed ones" if weights.in_use else "They have no lead over the fixed ones yet"
+    return f"Saved weights from {weights.examples:,} examples in {path}, for learning.start_from. {standing}."

@@ -1,4 +1,4 @@
-"""What else an item's fans like, whenever they came to it. `ranking/signals/fans.py` has the formula."""
+"""An item's fans: when the first came, and what else they like, as in `ranking/signals/fans.py`."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from stream_app.model.compiling import compiled, helper, int64
 from stream_app.model.counting import approval
 from stream_app.model.interactions import value_of
 from stream_app.model.state import State
-from stream_app.model.timelines import TASTES, Timelines, tidy, window_start
+from stream_app.model.timelines import TASTES, Timelines, tidy, time_of, window_start
 from stream_app.model.units import Units
 from stream_app.model.votes import VOTES, add_vote, take_votes
 
@@ -37,6 +37,21 @@ def shared_fans(
 @helper
 def _is_fan(entry: np.record, units: Units) -> bool:
     return approval(entry.stamp, value_of(entry.stamp, entry.value, units), units) > 0
+
+
+@compiled
+def first_fan_times(raters: Timelines, units: Units, items: np.ndarray) -> np.ndarray:
+    """−1 for an item that has no fan. The raters need not be tidy."""
+    times = np.full(len(items), -1)
+    for index in range(len(items)):
+        head = raters.heads[items[index]]
+        place, tail = head.start, head.start + head.ordered
+        while place < head.start + head.length:
+            entry = raters.cells[place]
+            place += 1
+            if _is_fan(entry, units) and not 0 <= times[index] <= time_of(entry.stamp):
+                times[index], place = time_of(entry.stamp), max(place, tail)
+    return times
 
 
 @compiled

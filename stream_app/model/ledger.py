@@ -6,6 +6,7 @@ from stream_app.contract.changes import LIKED, Opinions
 from stream_app.model.counting import TOTALS, count_effects
 from stream_app.model.interactions import Kinds, number_in, with_strength
 from stream_app.model.items import Items
+from stream_app.model.latest import Latest
 from stream_app.model.lists import Lists
 from stream_app.model.merging import EDIT, Rules, merge, outgrown
 from stream_app.model.settings import ModelSettings
@@ -56,6 +57,7 @@ class Ledger:
         self.main, self.shown = Book(users, items), Book(users, items)
         self._totals = np.zeros(1, TOTALS)
         self.totals = self._totals[0]
+        self.latest = Latest()
         self.effects: list[np.ndarray] = []
 
     def fit(self) -> None:
@@ -124,6 +126,7 @@ class Ledger:
         count_effects(effects, self._users.sums, self._items.sums, self._totals, self.units)
         if self._trends:
             self._trends.learn(effects, self.main.raters, self.units)
+            self.latest.note(effects)
             self._items.note_changed((effects if book is self.main else edits)["item_slot"])
         self.effects.append(effects)
 

@@ -8,6 +8,7 @@ from stream_app.contract.building import ChangeBuilder
 from stream_app.contract.changes import Changes
 from stream_app.contract.kinds import strengths_of
 from stream_app.contract.scale import POPULARITY_UNIT
+from stream_app.contract.weights import Weights
 from stream_app.model import browsing
 from stream_app.model.settings import ModelSettings
 from stream_app.model.similarity import MEASURES, PAPER, Rows, Standing
@@ -19,9 +20,9 @@ from stream_app.model.state import State
 
 
 class Model:
-    """The facts in force, and the similarity rows made from them. Use it from one thread at a time.
+    """The facts in force, the similarity rows made from them, and the blend's learned `weights`.
 
-    Without `keeps_rows` it only computes rows, and skips what lists need.
+    Use it from one thread at a time. Without `keeps_rows` it only computes rows, and skips what lists need.
     """
 
     def __init__(self, settings: ModelSettings, keeps_rows: bool = True) -> None:
@@ -33,6 +34,7 @@ class Model:
             PAPER: Urpa(state, as_printed=True),
         }
         self.stale = StaleRows({name: self.measures[name].stale for name in MEASURES})
+        self.weights = Weights()
         self._position = 0
 
     def builder(self, more_kinds: Collection[str] = ()) -> ChangeBuilder:

@@ -128,6 +128,15 @@ def place_after(lines: Timelines, owner: int, time: int, other: int) -> int:
 
 
 @helper
+def place_of(histories: Timelines, rater: np.record, item: int) -> int:
+    """Where in the `cells` of tidy histories an entry of an item's raters is."""
+    place = place_after(histories, int64(rater.other), time_of(rater.stamp), item) - 1
+    while histories.cells[place].stamp != rater.stamp:
+        place -= 1
+    return place
+
+
+@helper
 def step_back(head: np.record, cells: np.ndarray, place: int, roles: int, steps: int) -> int:
     """The place in `cells` that is `steps` entries with these roles before this one, or else the first."""
     if place - head.start <= steps:

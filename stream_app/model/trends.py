@@ -1,4 +1,4 @@
-"""trend(i; h) = Σ over i's fans of approval · 2^((time − T) / h), for a short and a long half-life h.
+"""trend(i; h) = Σ over i's fans of approval · 2^((time − T) / h), for four half-lives h.
 
 A fan is someone whose rating is not poor. No fan counts as later than the item's third newest, so one or two
 accounts cannot start a trend, nor move T. Each item's sums are held with T at that time of its own, so that
@@ -17,7 +17,8 @@ from stream_app.model.settings import TrendSettings
 from stream_app.model.timelines import time_of
 from stream_app.model.units import Units
 
-SHORT, LONG = range(2)
+# The settings give the short and the long half-life. The others are a 24th and four times as much.
+SHORT, LONG, SHORTEST, LONGEST = range(_HALF_LIVES := 4)
 # The two ways to date a trend: by its newest fan, or by the third newest.
 BY_ONE, BY_THREE = range(2)
 # One to spare, since a fan who comes back is added before their earlier visit is taken away.
@@ -27,14 +28,15 @@ _FANS = record(
     # The newest, newest first.
     count="i8", times=("i8", _NEWEST), weights=("f8", _NEWEST),
     # The others, none later than `older_at`, as sums with T there.
-    older_count="i8", older_at="i8", older=("f8", 2), is_spoilt="i8",
+    older_count="i8", older_at="i8", older=("f8", _HALF_LIVES), is_spoilt="i8",
 )  # fmt: skip
-_TREND = record(time="i8", sums=("f8", 2))
+_TREND = record(time="i8", sums=("f8", _HALF_LIVES))
 
 
 class Trends:
     def __init__(self, settings: TrendSettings) -> None:
-        self.half_lives = DAY * np.array([settings.short_days, settings.long_days], np.float64)
+        short, long = settings.short_days, settings.long_days
+        self.half_lives = DAY * np.array([short, long, short / 24, 4 * long], np.float64)
         self._fans, self._trends = np.zeros(0, _FANS), np.zeros((0, 2), _TREND)
         # T, for each way of dating: the latest time of any item's trend.
         self.times = np.zeros(2, np.int64)
@@ -54,15 +56,15 @@ class Trends:
             self.times = self._trends["time"].max(axis=0)
 
     def at(self, time: float, items: np.ndarray, which: int) -> np.ndarray:
-        """The items' SHORT or LONG trends BY_THREE, with T at a time that is not before theirs."""
+        """The items' trends BY_THREE for one half-life, with T at a time that is not before theirs."""
         trends = self._trends[items, BY_THREE]
         return trends["sums"][:, which] * np.exp2((trends["time"] - time) / self.half_lives[which])
 
-    def log2_at_1970(self, items: np.ndarray, dating: int) -> np.ndarray:
-        """Of the SHORT trend, which then changes only with the item's own fans. None is far below 0."""
+    def log2_at_1970(self, items: np.ndarray, dating: int, which: int = SHORT) -> np.ndarray:
+        """Of a trend, which then changes only with the item's own fans. None is far below 0."""
         trends = self._trends[items, dating]
-        sums = trends["sums"][:, SHORT]
-        logs = np.log2(np.maximum(sums, 1e-300)) + trends["time"] / self.half_lives[SHORT]
+        sums = trends["sums"][:, which]
+        logs = np.log2(np.maximum(sums, 1e-300)) + trends["time"] / self.half_lives[which]
         return np.where(sums > 0, logs, -1e6)
 
 
@@ -109,7 +111,7 @@ def _add(fans: np.record, half_lives: np.ndarray, time: int, weight: float) -> N
             fans.count += 1
             return
     is_first = fans.older_count == 0
-    for which in (SHORT, LONG):
+    for which in range(_HALF_LIVES):
         fading = 0.0 if is_first else np.exp2(-abs(time - fans.older_at) / half_lives[which])
         kept, new = (fading, weight) if is_first or time > fans.older_at else (1.0, weight * fading)
         fans.older[which] = fans.older[which] * kept + new
@@ -127,7 +129,7 @@ def _take_away(fans: np.record, half_lives: np.ndarray, time: int, weight: float
             fans.is_spoilt = fans.count < 3 and fans.older_count > 0
             return
     fans.older_count -= 1
-    for which in (SHORT, LONG):
+    for which in range(_HALF_LIVES):
         fans.older[which] -= weight * np.exp2((time - fans.older_at) / half_lives[which])
 
 
@@ -143,7 +145,7 @@ def _date_trends(
             trend, time = trends[effect.item_slot, dating], fans.times[place] if place < fans.count else 0
             has_fallen |= time < trend.time == latest[dating]
             trend.time, latest[dating] = time, max(time, latest[dating])
-            for which in (SHORT, LONG):
+            for which in range(_HALF_LIVES):
                 total = 0.0
                 if place < fans.count:
                     for each in range(fans.count):

@@ -1,5 +1,7 @@
 """Sums of people's votes for an item, which a few accounts cannot make by themselves."""
 
+from typing import Any
+
 import numpy as np
 
 from stream_app.model.arrays import record
@@ -17,8 +19,14 @@ def add_vote(votes: np.record, amount: float) -> None:
 
 
 @helper
+def distrust_among(voters: Any) -> Any:
+    """How many voters count for nothing: three among 150, hardly any among few. For a number or an array."""
+    return _DISTRUSTED * np.minimum(1.0, voters / _MANY_VOTERS) ** 2
+
+
+@helper
 def take_votes(votes: np.record, voters: int) -> float:
-    """Their sum, less the largest: three times among 150 voters, hardly at all among few. Leaves zeros."""
-    trusted = votes.total - _DISTRUSTED * min(1, voters / _MANY_VOTERS) ** 2 * votes.largest
+    """Their sum, less the largest for each voter who is distrusted. Leaves zeros."""
+    trusted = votes.total - distrust_among(voters) * votes.largest
     votes.total = votes.largest = 0
     return trusted if trusted > 1e-9 else 0.0

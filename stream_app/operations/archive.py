@@ -1,4 +1,4 @@
-"""An export's folder: a manifest, a file of events for each input topic, the erasures and the experiments."""
+"""An export's folder: a manifest, and files for each input topic, erasures, experiments and weights."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -29,14 +29,15 @@ from stream_app.contract.changes import (
 from stream_app.contract.dating import SECOND, microseconds, now, rfc3339
 from stream_app.contract.messages import EVENT_TYPES
 from stream_app.contract.scale import Scale
+from stream_app.contract.weights import Weights
 from stream_app.errors import StreamAppError
 from stream_app.store.experiments import Stored
 
 FORMAT = 2
 _MANIFEST = "manifest.json"
 _FILES = (*EVENT_TYPES, "erasures")
-# This file is there only if an experiment has run.
-_EXPERIMENTS = "experiments"
+# These files are there only if they hold anything.
+_OPTIONAL: dict[str, Any] = {"experiments": Stored, "weights": Weights}
 _MARK_NAMES: dict[int, Any] = {number: name for name, number in MARK_KINDS.items()} | {UNSEEN: "undo"}
 _LINES_AT_ONCE = 4_000
 _WELL_AFTER = 2 * SECOND
@@ -143,12 +144,13 @@ class ArchiveWriter:
                     file.write(self._encode_lines(written))
                 self._lines[name] += len(written)
 
-    def write_experiments(self, experiments: list[Stored]) -> None:
-        if experiments:
-            path = _path(self._directory, _EXPERIMENTS)
-            path.touch(mode=0o600)
-            self._lines[_EXPERIMENTS] = len(experiments)
-            path.write_bytes(self._encode_lines(experiments))
+    def write_optional(self, experiments: list[Stored], weights: Weights) -> None:
+        for name, lines in (("experiments", experiments), ("weights", [weights] if weights.examples else [])):
+            if lines:
+                path = _path(self._directory, name)
+                path.touch(mode=0o600)
+                self._lines[name] = len(lines)
+                path.write_bytes(self._encode_lines(lines))
 
     def _drop_erased(self, name: str) -> None:
         """Take out what was written of users who were erased during the export."""
@@ -190,7 +192,7 @@ class ArchiveReader:
 
     def check(self) -> dict[str, int]:
         """Read every line, so that a damaged export is refused before any of it is stored, and count."""
-        deque(chain(self.erasures(), self.experiments()), maxlen=0)
+        deque(chain(self.erasures(), *map(self.optional, _OPTIONAL)), maxlen=0)
         item_ids = {
             fact.subject_id
             for changes in self.batches()
@@ -208,12 +210,13 @@ class ArchiveReader:
             except _UNREADABLE as error:
                 raise self._damage("erasures", number, error) from None
 
-    def experiments(self) -> Iterator[Stored]:
-        for number, line in self._lines(_EXPERIMENTS):
+    def optional(self, name: str) -> Iterator[Any]:
+        """The experiments, or the weights."""
+        for number, line in self._lines(name):
             try:
-                yield msgspec.json.decode(line, type=Stored)
+                yield msgspec.json.decode(line, type=_OPTIONAL[name])
             except _UNREADABLE as error:
-                raise self._damage(_EXPERIMENTS, number, error) from None
+                raise self._damage(name, number, error) from None
 
     def batches(self) -> Iterator[Changes]:
         """Users come first, since their merges say which of the other events are rivals."""
@@ -242,8 +245,8 @@ class ArchiveReader:
 
     def _lines(self, name: str) -> Iterator[tuple[int, str]]:
         path, count = _path(self._directory, name), 0
-        if name in ("interactions", _EXPERIMENTS) and name not in self._line_counts:
-            return  # Format 1 had neither.
+        if name in ("interactions", *_OPTIONAL) and name not in self._line_counts:
+            return  # Format 1 had none of them.
         try:
             with path.open(encoding="utf-8-sig", newline="\n") as file:
                 for number, line in enumerate(file, 1):

@@ -20,6 +20,7 @@ from stream_app.store.overview import note_holdings, read_overview
 from stream_app.store.person import read_person
 from stream_app.store.snapshot import scan_changes, scan_user_ids
 from stream_app.store.upgrade import old_meta, refuse_format_1, scan_format_1
+from stream_app.store.weights import offer_weights, read_weights
 from stream_app.store.writing import store_changes
 
 
@@ -40,7 +41,7 @@ async def export(settings: Settings, directory: Path, user_id: str | None = None
                 async for changes in scan_changes(redis):
                     archive.write(changes)
                 await _add_changes_since(redis, start.head, archive)
-                archive.write_experiments(await read_experiments(redis))
+                archive.write_optional(await read_experiments(redis), await read_weights(redis))
         return archive.counts
 
 
@@ -95,8 +96,10 @@ async def restore(settings: Settings, directory: Path) -> dict[str, int]:
                     "Redis was emptied, or its scale changed, during the restore. Run it again."
                 )
             ignored.update(outcome._asdict())
-        for experiment in archive.experiments():
+        for experiment in archive.optional("experiments"):
             await restore_experiment(redis, experiment)
+        for weights in archive.optional("weights"):
+            await offer_weights(redis, weights)
         await note_holdings(redis, archive.holdings | holding)
     return counts | {name: count for name, count in ignored.items() if count}
 

@@ -10,6 +10,7 @@ from stream_app.broker.cluster import Cluster
 from stream_app.broker.horizon import Horizon, find_horizon
 from stream_app.broker.topic_checks import topic_warnings
 from stream_app.contract.dating import SECOND
+from stream_app.contract.weights import LiveHitRate, Mode
 from stream_app.errors import Unavailable
 from stream_app.operations.missing import compare_holdings
 from stream_app.settings import Settings
@@ -17,11 +18,20 @@ from stream_app.store.agreement import odd_workers
 from stream_app.store.connection import Connection
 from stream_app.store.overview import Overview, Progress, read_overview
 from stream_app.store.upgrade import refuse_format_1
+from stream_app.store.weights import read_weights
 
 _POLL = 0.02
 _TOPIC_CHECK = 1.0
 # Long enough for a worker or a server that is being restarted to come back.
 _PATIENCE = 10.0
+
+
+class WeightsStatus(msgspec.Struct):
+    """`in_use` says with which `repeats` the learned weights rank, in place of the fixed ones."""
+
+    version: int = 0
+    examples: int = 0
+    in_use: list[Mode] = []
 
 
 class Status(msgspec.Struct):
@@ -50,6 +60,8 @@ class Status(msgspec.Struct):
     # What Redis has lost, and Kafka cannot give again.
     missing: list[str] = []
     warnings: list[str] = []
+    live_hit_rate: LiveHitRate | None = None
+    weights: WeightsStatus = msgspec.field(default_factory=WeightsStatus)
 
 
 class Monitor:
@@ -61,6 +73,9 @@ class Monitor:
         status = self._status(overview, await find_horizon(self._cluster, overview.bookmarks))
         status.missing, warnings = await compare_holdings(self._cluster, overview.holdings)
         status.warnings = await topic_warnings(self._cluster) + warnings
+        weights = await read_weights(self._redis)
+        status.live_hit_rate = weights.live_hit_rate
+        status.weights = WeightsStatus(weights.version, weights.examples, weights.in_use)
         return status
 
     async def wait_until_learned(self, on_progress: Callable[[Status], None] | None = None) -> Status:

@@ -65,6 +65,11 @@ class Batch:
         pairs, places = best(self.state, pairs.take(eligible), scores, counts)
         return Ranked.of(pairs, scores[places])
 
+    def shortlisted(self, pairs: Pairs, scores: np.ndarray, count: int) -> Pairs:
+        """For a source: so many of each request's eligible pairs, by these scores."""
+        places = self.eligible.places_in(pairs)
+        return best(self.state, pairs.take(places), scores[places], np.full(len(self), count))[0]
+
     def part(self, requests: np.ndarray, limits: Mapping[int, np.ndarray] | None = None) -> "Batch":
         """Some of the requests, in order and numbered afresh, perhaps with narrower limits."""
         if len(requests) == len(self) and not limits:

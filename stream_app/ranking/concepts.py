@@ -11,6 +11,7 @@ import numpy as np
 from stream_app.contract.messages import Path, Reason
 from stream_app.model.catalogue import concept_vector
 from stream_app.model.compiling import compiled
+from stream_app.model.index import Index
 from stream_app.model.lists import cells_of
 from stream_app.ranking.batch import Batch, once_per_batch
 from stream_app.ranking.pairs import Pairs, joined
@@ -24,9 +25,12 @@ class Vectors:
     nodes: Pairs
     weights: np.ndarray
 
-    def dot(self, batch: Batch, pairs: Pairs) -> np.ndarray:
-        """With each pair's item. For a vector of length 1 this is the cosine, cs(u, b)."""
-        concepts, nodes = batch.state.catalogue.concepts, self.nodes
+    def dot(self, batch: Batch, pairs: Pairs, index: Index | None = None) -> np.ndarray:
+        """With each pair's item. For a vector of length 1 this is the cosine, cs(u, b).
+
+        With the `index` of words, the nodes are words.
+        """
+        concepts, nodes = index or batch.state.catalogue.concepts, self.nodes
         zeros = batch.state.scratch.zeros(len(concepts.terms), self.weights.dtype)
         vectors = concepts.vectors.heads, concepts.vectors.cells
         return _dot(nodes.starts, nodes.items, self.weights, zeros, *vectors, pairs.starts, pairs.items)
@@ -105,14 +109,16 @@ def _dot(
     starts: np.ndarray,
     items: np.ndarray,
 ) -> np.ndarray:
-    products = np.empty(len(items))
+    products = np.zeros(len(items))
     for request in range(len(starts) - 1):
+        if node_starts[request] == node_starts[request + 1]:
+            continue
         for place in range(node_starts[request], node_starts[request + 1]):
             dense[nodes[place]] = weights[place]
-        for place in range(starts[request], starts[request + 1]):
-            product = 0.0
-            for cell in cells_of(heads, cells, items[place]):
-                product += dense[cell.slot] * cell.weight
+        for place in range(np.uint64(starts[request]), np.uint64(starts[request + 1])):
+            head, product = heads[np.uint64(items[place])], 0.0
+            for each in range(np.uint64(head.start), np.uint64(head.start + head.length)):
+                product += dense[cells[each].slot] * cells[each].weight
             products[place] = product
         for place in range(node_starts[request], node_starts[request + 1]):
             dense[nodes[place]] = 0

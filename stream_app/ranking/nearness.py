@@ -3,6 +3,8 @@
     near(i; q) = Σ affinity(r) · q^a · together(j, i) / sqrt((min(n(j), max_raters) + 1) · crowd(j, i))
     crowd(j, i) = n(i) + 1 + doubt · min(n(j), 300), so that being obscure brings nothing near a hit
     words(i)   = Σ affinity(r) · just_now_decay^a · Σ over the rare words in both titles of 1 / sqrt(titles)
+    visit_words(i) = Σ over the tastes of the user's last visit of affinity(r) · 0.93^a
+                     · Σ over all words in both titles of 1 / titles, divided by sqrt(1 + i's words)
 
 Here a is 0 for the newest rating, n(i) counts i's ratings, and `titles` counts those that have the word.
 """
@@ -15,16 +17,18 @@ from stream_app.model.arrays import grown, record
 from stream_app.model.compiling import compiled
 from stream_app.model.lists import cells_of
 from stream_app.ranking.batch import Batch, once_per_batch
+from stream_app.ranking.concepts import Vectors
 from stream_app.ranking.context import Context, ItemCache
 from stream_app.ranking.eligibility import Available
 from stream_app.ranking.pairs import Pairs
-from stream_app.ranking.recent import faded, recent_tastes
+from stream_app.ranking.recent import faded, is_in_visit, liked_ages, recent_tastes
 
 JUST_NOW, LATELY = range(2)
 _SUMS = record(just_now="f4", lately="f4")
 # Less than this is nothing, and products with more do not vanish in single precision.
 _TINY = 1e-25
 _WELL_KNOWN = 300
+_ALL = slice(None)
 
 
 @dataclass
@@ -54,6 +58,24 @@ class Near:
 @once_per_batch
 def nearness(batch: Batch) -> Near:
     return _near(batch, recent_tastes(batch).pairs, batch.profiles.own_items)
+
+
+@once_per_batch
+def near_last(batch: Batch) -> Near:
+    last = (liked_ages(batch) == 0).nonzero()[0]
+    return _near(batch, recent_tastes(batch).pairs.take(last), Pairs.none(len(batch)), last)
+
+
+def visit_words(batch: Batch, pairs: Pairs) -> np.ndarray:
+    index = batch.state.catalogue.words
+    visit = is_in_visit(batch).nonzero()[0]
+    rated = recent_tastes(batch).pairs.take(visit)
+    lengths, cells = index.vectors.gather(rated.items)
+    if not len(cells):
+        return np.zeros(len(pairs))
+    words, weights = rated.expand(lengths, cells["slot"]).summed(faded(batch, 0.93)[visit].repeat(lengths))
+    sums = Vectors(words, weights / index.postings.heads["length"][words.items]).dot(batch, pairs, index)
+    return sums / np.sqrt(1 + index.vectors.heads["length"][pairs.items])
 
 
 @once_per_batch
@@ -100,12 +122,14 @@ class _Crowds(ItemCache):
         self.values[items] = np.where(context.current(Available).mask[items], counts + 1.0, np.inf)
 
 
-def _near(batch: Batch, rated: Pairs, left_out: Pairs) -> Near:
-    """near(i; q). `rated` are the recent tastes, in groups that are each summed."""
+def _near(batch: Batch, rated: Pairs, left_out: Pairs, places: np.ndarray | slice = _ALL) -> Near:
+    """near(i; q). `rated` are the recent tastes at these places, in groups that are each summed."""
     context, settings = batch.context, batch.settings
     raters = np.minimum(batch.state.items.sums["tastes"][rated.items], settings.max_raters)
     decays = settings.blend.just_now_decay, settings.blend.lately_decay
-    factors = (np.array([faded(batch, decay) for decay in decays]) / np.sqrt(raters + 1.0)).astype("f4")
+    factors = (np.array([faded(batch, decay)[places] for decay in decays]) / np.sqrt(raters + 1.0)).astype(
+        "f4"
+    )
     rows, crowds = context.rows("together", rated.items), context.current(_Crowds).values
     doubts = (settings.blend.doubt * np.minimum(raters, _WELL_KNOWN)).astype("f4")
     sums = batch.state.scratch.zeros(context.slot_count, _SUMS)

@@ -1,11 +1,13 @@
 """Pairs of a request and an item: the flat arrays that every stage takes and gives."""
 
+from functools import cached_property
 from threading import local
 
 import numpy as np
 
 from stream_app.model.arrays import Scratch, spans, starts_of
 from stream_app.model.compiling import compiled, int64
+from stream_app.model.lists import Lists
 
 
 class _PerThread(local, Scratch):
@@ -35,7 +37,7 @@ class Pairs:
     def none(request_count: int) -> "Pairs":
         return Pairs(np.zeros(request_count + 1, np.int64), np.zeros(0, np.int64))
 
-    @property
+    @cached_property
     def requests(self) -> np.ndarray:
         """Each pair's request."""
         return self.spread(np.arange(len(self.starts) - 1))
@@ -74,6 +76,11 @@ class Pairs:
     def matches(self, few: "Pairs") -> tuple[np.ndarray, np.ndarray]:
         """The places, here and there, of the pairs that are also among a few distinct ones."""
         return _matches(self.starts, self.items, few.starts, few.items, _zeros_for(few.items))
+
+    def links_to(self, others: "Pairs", rows: Lists) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each link from one of these items to a distinct other: its place here, in its row, there."""
+        neighbours, zeros = rows.cells["neighbour"], _zeros_for(others.items)
+        return _links(self.starts, self.items, rows.heads, neighbours, others.starts, others.items, zeros)
 
     def values_at(self, wanted: "Pairs", values: np.ndarray) -> np.ndarray:
         """The values of these distinct pairs, looked up for distinct others, which get 0 if absent."""
@@ -150,3 +157,34 @@ def _matches(
         for item in few_items[few_starts[request] : few_starts[request + 1]]:
             number_of[item] = 0
     return here[:count], there[:count]
+
+
+@compiled
+def _links(
+    starts: np.ndarray,
+    items: np.ndarray,
+    heads: np.ndarray,
+    neighbours: np.ndarray,
+    other_starts: np.ndarray,
+    others: np.ndarray,
+    number_of: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    most, count = 0, 0
+    for item in items:
+        most += heads[item].length
+    here, in_row, there = np.empty(most, np.int64), np.empty(most, np.int64), np.empty(most, np.int64)
+    for request in range(len(starts) - 1):
+        if starts[request] == starts[request + 1] or other_starts[request] == other_starts[request + 1]:
+            continue
+        for place in range(other_starts[request], other_starts[request + 1]):
+            number_of[others[place]] = place + 1
+        for origin in range(starts[request], starts[request + 1]):
+            head = heads[items[origin]]
+            for link in range(np.uint64(head.start), np.uint64(head.start + head.length)):
+                number = int64(number_of[min(np.uint64(neighbours[link]), np.uint64(len(number_of) - 1))])
+                if number:
+                    here[count], in_row[count], there[count] = origin, int64(link) - head.start, number - 1
+                    count += 1
+        for place in range(other_starts[request], other_starts[request + 1]):
+            number_of[others[place]] = 0
+    return here[:count], in_row[:count], there[:count]

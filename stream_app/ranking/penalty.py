@@ -78,6 +78,7 @@ def penalties(batch: Batch, dislikes: Dislikes, pairs: Pairs) -> np.ndarray | fl
 
     rows, counts = np.zeros(len(pairs)), batch.state.items.sums["tastes"]
     tastes = recent_tastes(batch)
+    loved = tastes.pairs.take((batch.profiles.affinity(tastes) > 0).nonzero()[0])
     for measure in MEASURES:
         # URPA's rows are for marks, as in its paper.
         own = (is_mark | (measure != "urpa")).nonzero()[0]
@@ -86,14 +87,10 @@ def penalties(batch: Batch, dislikes: Dislikes, pairs: Pairs) -> np.ndarray | fl
         origins, places_in_row, places, sims = _links(batch, measure, disliked.take(own), pairs)
         if not len(places):
             continue
-        backing, is_needed = (
-            np.zeros(len(pairs)),
-            np.bincount(pairs.requests[places], minlength=len(batch)) > 0,
-        )
-        loved = tastes.pairs.take(
-            (tastes.pairs.spread(is_needed) & (batch.profiles.affinity(tastes) > 0)).nonzero()[0]
-        )
-        np.maximum.at(backing, *_links(batch, measure, loved, pairs)[2:])
+        linked = np.bincount(places, minlength=len(pairs)).nonzero()[0]
+        _, _, backed, backers = _links(batch, measure, loved, pairs.take(linked))
+        backing = np.zeros(len(pairs))
+        np.maximum.at(backing, linked[backed], backers)
         fame = np.minimum(1, (counts[disliked.items[own[origins]]] + 1) / (counts[pairs.items[places]] + 1))
         fit = np.sqrt(fame) * ((3.5 - backing[places] / sims) / 1.5).clip(0, 1)
         np.maximum.at(
@@ -106,13 +103,12 @@ def penalties(batch: Batch, dislikes: Dislikes, pairs: Pairs) -> np.ndarray | fl
 
 def _links(batch: Batch, measure: str, own: Pairs, pairs: Pairs) -> tuple[np.ndarray, ...]:
     """For each link from the user's items to a pair: its places in `own`, its row and `pairs`, and sim."""
-    lengths, links = batch.context.rows(measure, own.items).gather(own.items)
-    found, places = own.expand(lengths, links["neighbour"]).matches(pairs)
-    ends, links, counts = lengths.cumsum(), links[found], batch.state.items.sums["tastes"]
-    origins = ends.searchsorted(found, side="right")
+    rows, counts = batch.context.rows(measure, own.items), batch.state.items.sums["tastes"]
+    origins, places_in_row, places = own.links_to(pairs, rows)
+    links = rows.cells[rows.heads["start"][own.items[origins]] + places_in_row]
     if measure == "urpa":
         sims = links["sim"].astype(float) * links["trust"]
     else:
         raters = np.minimum(counts[own.items[origins]], batch.settings.max_raters)
         sims = links["weight"] / np.sqrt((raters + 1.0) * (counts[pairs.items[places]] + 1))
-    return origins, found - (ends - lengths)[origins], places, sims
+    return origins, places_in_row, places, sims

@@ -69,7 +69,7 @@ class Profiles:
     def __init__(self, state: State, queries: Sequence[Query], from_seeds: bool) -> None:
         self._state, self._queries, self.from_seeds = state, queries, from_seeds
         user_ids: Iterable[Any] = [query.user_id for query in queries]
-        self._users = np.fromiter(map(state.users.slots.get, user_ids, repeat(_VISITOR)), np.int64)
+        self.users = np.fromiter(map(state.users.slots.get, user_ids, repeat(_VISITOR)), np.int64)
 
     def tastes(self, limit: int = _ALL) -> Opinions:
         """The newest seeds, ratings, likes and items interacted with."""
@@ -128,11 +128,20 @@ class Profiles:
         means = self._sums["rating_total"] / np.maximum(counts, 1)
         return np.where(counts > 0, means, (units.low + units.high) / 2)
 
+    @property
+    def item_counts(self) -> np.ndarray:
+        """How many items each user has rated, marked or interacted with."""
+        return self._sums["opinions"]
+
+    @property
+    def interaction_counts(self) -> np.ndarray:
+        return self._sums["interactions"]
+
     @cached_property
     def interests(self) -> dict[int, list[Path]]:
         """The stated interests of each request that has any, with its user's."""
         users, found = self._state.users, dict[int, list[Path]]()
-        for request, (query, user) in enumerate(zip(self._queries, self._users.tolist(), strict=True)):
+        for request, (query, user) in enumerate(zip(self._queries, self.users.tolist(), strict=True)):
             if (
                 query.interests or user in users.interests or user in users.given_interests
             ) and not self.from_seeds:
@@ -141,7 +150,7 @@ class Profiles:
 
     def strongest_kind(self, request: int, item: int) -> str:
         """Of the user's interactions with an item."""
-        kinds, history = self._state.kinds, self._state.histories.of(self._users[request])
+        kinds, history = self._state.kinds, self._state.histories.of(self.users[request])
         held = history[(history["other"] == item) & (kind_of(history["stamp"]) == INTERACTION)]
         numbers = np.sort(number_in(held["value"]))
         return kinds.names[numbers[kinds.hundredths[numbers].argmax()]]
@@ -163,8 +172,8 @@ class Profiles:
 
     @cached_property
     def _sums(self) -> np.ndarray:
-        sums, is_user = np.zeros(len(self._users), self._state.users.sums.dtype), self._users != _VISITOR
-        sums[is_user] = self._state.users.sums.take(self._users[is_user])
+        sums, is_user = np.zeros(len(self.users), self._state.users.sums.dtype), self.users != _VISITOR
+        sums[is_user] = self._state.users.sums.take(self.users[is_user])
         return sums
 
     @cached_property
@@ -190,16 +199,16 @@ class Profiles:
 
     def _entries(self, histories: Lists, is_wanted: Any) -> Opinions:
         """All of some users' entries, oldest first, and with their values as they are held."""
-        requests = ((self._users != _VISITOR) & is_wanted).nonzero()[0]
-        lengths = np.zeros(len(self._users), np.int64)
-        lengths[requests], entries = histories.gather(self._users[requests])
+        requests = ((self.users != _VISITOR) & is_wanted).nonzero()[0]
+        lengths = np.zeros(len(self.users), np.int64)
+        lengths[requests], entries = histories.gather(self.users[requests])
         pairs = Pairs(starts_of(lengths), entries["other"].astype(np.int64))
         return Opinions(pairs, entries["stamp"], entries["value"], pairs.spread(lengths) - 1 - pairs.ranks)
 
     def _read(self, roles: int, limit: int) -> Opinions:
         histories, units = self._state.histories, self._state.units
         starts, items, stamps, values, ages = _read(
-            histories.heads, histories.cells, units, self._users, roles, limit
+            histories.heads, histories.cells, units, self.users, roles, limit
         )
         return Opinions(Pairs(starts, items), stamps, values, ages)
 

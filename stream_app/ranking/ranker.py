@@ -19,6 +19,7 @@ from stream_app.ranking import exploring, signals
 from stream_app.ranking.batch import Batch
 from stream_app.ranking.boosting import with_boosts
 from stream_app.ranking.context import Context
+from stream_app.ranking.net import Net
 from stream_app.ranking.ordering import Ranked
 from stream_app.ranking.rules import by_rules, has_rules
 from stream_app.ranking.settings import RankingSettings
@@ -39,7 +40,7 @@ def registry_of(settings: RankingSettings, in_process: bool = False) -> Registry
     registry = Registry()
     registry.add([*ALGORITHMS.values(), URPA_AS_PRINTED] if in_process else ALGORITHMS.values())
     registry.load([*signals.MODULES, *settings.plugins])
-    settings.blend.check_signals(registry.signals)
+    settings.blend.check_signals(registry.weighted)
     return registry
 
 
@@ -69,20 +70,19 @@ class Ranker:
     def rank_many(self, queries: Sequence[Query]) -> list[Outcome]:
         """Each query's list, or its error. Neither depends on the other queries."""
         outcomes: dict[int, Outcome] = {}
-        by_algorithm: dict[tuple[str, bool], list[int]] = {}
+        by_algorithm: dict[tuple[str, bool, Net | None], list[int]] = {}
         self.context.model.advance(self._clock())
         for index, query in enumerate(queries):
             try:
                 check_query(query, self.algorithms)
                 if query.filter or query.boost or query.max_per:
                     self.context.filters.check(query)
-                by_algorithm.setdefault((query.algorithm, has_rules(self.context.state, query)), []).append(
-                    index
-                )
+                alike = query.algorithm, has_rules(self.context.state, query), self.context.net_for(query)
+                by_algorithm.setdefault(alike, []).append(index)
             except InvalidMessage as error:
                 outcomes[index] = error
         size = min(_MOST_REQUESTS, 1 + _MOST_PAIRS // self.context.slot_count)
-        for (name, _), indices in by_algorithm.items():
+        for (name, *_), indices in by_algorithm.items():
             for start in range(0, len(indices), size):
                 some = indices[start : start + size]
                 lists = self._isolated(self.algorithms[name], [queries[index] for index in some])

@@ -23,6 +23,10 @@ class Part(NamedTuple):
     reasons: list[list[Reason]]
 
 
+def total_of(terms: dict[str, np.ndarray]) -> np.ndarray:
+    return np.sum(list(terms.values()), axis=0)
+
+
 def plain_part(amounts: np.ndarray, reason: Reason) -> Part:
     return Part(amounts, [[reason]] * len(amounts))
 

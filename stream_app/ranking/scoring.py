@@ -1,4 +1,4 @@
-"""The blend's signals and their weights. Scores, reasons and `tune` all read them from here."""
+"""Scoring with the fixed weights. Scores, reasons and `tune` all read the signals from here."""
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from stream_app.ranking.recent import is_active
 
 def signals_of(batch: Batch) -> list[Signal]:
     """A list from seeds alone leaves out what is the same for everyone."""
-    signals = batch.context.registry.signals.values()
+    signals = batch.context.weighted.values()
     return [signal for signal in signals if not (signal.per_item and batch.profiles.from_seeds)]
 
 
@@ -33,12 +33,17 @@ def signal_values(batch: Batch, pairs: Pairs) -> np.ndarray:
 
 def terms(batch: Batch, pairs: Pairs) -> np.ndarray:
     """The signals' values, each times its weight."""
+    return signal_values(batch, pairs) * pairs.spread(weights_of(batch))
+
+
+def weights_of(batch: Batch) -> np.ndarray:
+    """A row for each signal, and a column for each request."""
     away, active = batch.context.weights["away"], batch.context.weights["active"]
     weights = np.array([(away[signal.name], active[signal.name]) for signal in signals_of(batch)])
     weights = weights.take(is_active(batch), axis=1)
     if any(query.novelty for query in batch.queries):
         weights[[signal.per_item for signal in signals_of(batch)]] *= prior_shares(batch)
-    return signal_values(batch, pairs) * pairs.spread(weights)
+    return weights
 
 
 @once_per_batch
@@ -75,7 +80,7 @@ class ItemSignals(ItemCache):
         self.values: dict[str, np.ndarray] = {}
 
     def update(self, context: Context, items: np.ndarray) -> None:
-        for name, signal in context.registry.signals.items():
+        for name, signal in context.weighted.items():
             if signal.per_item:
                 values = self.values[name] = grown(self.values.get(name, np.zeros(0)), context.slot_count)
                 values[items] = as_values(signal.values(context, items), len(items), f"the signal {name}")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
@@ -130,7 +131,9 @@ class BlendSettings(Section):
         for activity in ACTIVITIES:
             for name, _ in getattr(self, activity):
                 if name not in signals:
-                    raise StreamAppError(f"bad setting blend.{activity}.{name}: no signal has this name")
+                    raise StreamAppError(
+                        f"bad setting blend.{activity}.{name}: no signal with a fixed weight has this name"
+                    )
 
 
 class LearningSettings(Section):
@@ -138,6 +141,8 @@ class LearningSettings(Section):
     """The blend learns its weights from the stream, and uses them while they beat the fixed ones."""
     share: float = Field(default=0.1, gt=0, le=0.9)
     """The most of one serve worker's time that goes to learning."""
+    start_from: Path | None = None
+    """A file from `tune --save-weights`. Weights that are held and come from more examples go first."""
 
 
 def _read_modules(value: Any) -> Any:

@@ -16,6 +16,7 @@ Every key starts with `NAMESPACE:{NAMESPACE}:`. The braces keep them all in one 
     row-positions:<measure>  hash    item hash -> the log position that its row, even an empty one, is from
     unknown-fields           hash    a field's name -> the number of events that had it
     holdings                 hash    id -> a description of something held that Kafka cannot give again
+    weights                  hash    version, and json: the blend's learned `Weights`
     progress                 hash    ratings partition -> its owner's Progress
     workers                  hash    role:name -> when it last checked in, and its Report
     experiments              hash    an experiment's id -> when a serve worker last ran it
@@ -31,9 +32,9 @@ under the id that they were sent with.
 `since` is when this Redis began to count for the experiment. Restored counts keep their own, and so add to
 these. The kind is empty in a count of lists.
 
-The format has room to grow, since whatever is absent counts as empty: a new field is a fact, versioned
-weights get a hash, and `Changes` in the log gets members at its end. Only a change to what is already stored
-needs a new FORMAT, and a step in upgrade.py.
+The format has room to grow, since whatever is absent counts as empty: a new field is a fact, and
+`Changes` in the log gets members at its end. Only a change to what is already stored needs a new FORMAT, and
+a step in upgrade.py.
 """
 
 import struct
@@ -60,6 +61,7 @@ class Keys:
         self.unavailable = f"{prefix}unavailable"
         self.unknown_fields = f"{prefix}unknown-fields"
         self.holdings = f"{prefix}holdings"
+        self.weights = f"{prefix}weights"
         self.progress = f"{prefix}progress"
         self.workers = f"{prefix}workers"
         self.experiments = f"{prefix}experiments"

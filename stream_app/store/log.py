@@ -26,15 +26,21 @@ class LogBroken(Exception):
 
 @dataclass(slots=True)
 class Entry:
-    """One of: a batch with the bookmarks that it reached, new rows of a measure, or the settings in force."""
+    """One of: a batch with the bookmarks that it reached, new rows or weights, or the settings in force."""
 
     position: int
     changes: Changes | None = None
     bookmarks: dict[Partition, Bookmark] = field(default_factory=dict)
     measure: str | None = None
     item_hashes: list[int] = field(default_factory=list)
+    has_weights: bool = False
     scale: Scale | None = None
     row_settings: str = ""
+
+
+async def read_head(redis: Connection) -> int:
+    """The position of the log's last entry."""
+    return int(await redis.call("HGET", redis.keys.meta, "head") or 0)
 
 
 class Follower:
@@ -47,7 +53,7 @@ class Follower:
         """The next entries, or none after a second. `position` moves as they are taken."""
         keys = self._redis.keys
         # Read first, so that a head that is not ours must be followed by an entry that is.
-        head = int(await self._redis.call("HGET", keys.meta, "head") or 0) if self._idle else self.position
+        head = await read_head(self._redis) if self._idle else self.position
         self._idle = True
         wait = ("BLOCK", _IDLE_CHECK_MS) if head == self.position else ()
         found = await self._redis.call(
@@ -69,6 +75,8 @@ class Follower:
         if b"measure" in fields:
             hashes = [item_hash for (item_hash,) in ITEM_HASH.iter_unpack(fields[b"item_hashes"])]
             return Entry(position, measure=fields[b"measure"].decode(), item_hashes=hashes)
+        if b"weights" in fields:
+            return Entry(position, has_weights=True)
         return Entry(
             position,
             scale=Scale.parse(fields[b"scale"].decode()),

@@ -107,6 +107,7 @@ class Metrics:
             ]
             unknown = "Events of the whole installation that had a field which is not ours."
             self._gauges.append(_counter("unknown_fields", unknown, "field", status.unknown_fields))
+            self._gauges += _learning_gauges(status)
         return generate_latest(self._registry)
 
     def collect(self) -> Iterator[Metric]:
@@ -121,6 +122,18 @@ class Metrics:
             sum_value=total,
         )
         yield from self._gauges
+
+
+def _learning_gauges(status: Status) -> Iterator[Metric]:
+    weights, is_in_use = status.weights, "never" in status.weights.in_use
+    yield GaugeMetricFamily("stream_app_weights_version", "The learned weights' version.", weights.version)
+    yield GaugeMetricFamily("stream_app_weights_in_use", "1 while they rank plain requests.", is_in_use)
+    if live := status.live_hit_rate:
+        meaning = "How often a user's next choice was already in their top 10."
+        rates = GaugeMetricFamily("stream_app_live_hit_rate", meaning, labels=["list"])
+        for name in ("blend", "fixed", "trending"):
+            rates.add_metric([name], getattr(live, name))
+        yield rates
 
 
 def _counter(name: str, meaning: str, label: str, counts: Mapping[str, int]) -> Metric:

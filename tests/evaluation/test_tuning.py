@@ -4,13 +4,14 @@ from scipy.special import softmax
 
 from stream_app.evaluation.protocols import evaluate
 from stream_app.evaluation.softmax import fit_weights
-from stream_app.evaluation.tuning import tune, with_weights
+from stream_app.evaluation.tuning import tune
+from stream_app.ranking.overrides import with_overrides
 from stream_app.ranking.settings import RankingSettings, Weights
 from stream_app.settings import Settings
 from tests.evaluation.generated import at_random, shelves_then
 
 POPULAR_ALONE = dict.fromkeys(Weights.model_fields, 0.0) | {"popular": 1.0}
-IMPERSONAL = with_weights(RankingSettings(), {"active": POPULAR_ALONE, "away": POPULAR_ALONE})
+IMPERSONAL = with_overrides(RankingSettings(), {"blend": {"active": POPULAR_ALONE, "away": POPULAR_ALONE}})
 
 
 def loaded(tuning, tmp_path):

@@ -3,6 +3,8 @@ import pytest
 from stream_app import Recommender
 from stream_app.algorithms import ALGORITHMS
 from stream_app.contract.messages import Query, Reason
+from stream_app.ranking.batch import Batch
+from stream_app.ranking.scoring import signal_values
 from tests.compiled import large
 from tests.ranking.shop import START, shop
 
@@ -82,8 +84,8 @@ def test_explaining_changes_nothing_else(algorithm):
 @pytest.mark.parametrize(("seeds", "expected"), [((), "away"), (["item 6"], "active")])
 def test_the_signals_times_their_weights_are_the_scores(seeds, expected):
     recommender, query = shop(unwanted={"strength": 0}), Query("user 0", n=200, seed_items=seeds)
-    item_ids, signals, state = recommender.signals(query)
-    scores = sum(weight * signals[name] for name, weight in getattr(recommender.settings.blend, state))
-    listed = recommender.rank(query)
-    assert (state, item_ids) == (expected, [item.item_id for item in listed])
+    listed, batch = recommender.rank(query), Batch(recommender.ranker.context, [query])
+    values = signal_values(batch, batch.pairs_of([[item.item_id for item in listed]]))
+    signals = dict(zip(batch.context.weighted, values, strict=True))
+    scores = sum(weight * signals[name] for name, weight in getattr(recommender.settings.blend, expected))
     assert scores == pytest.approx([item.score for item in listed])

@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import asynccontextmanager
 
-from stream_app.ranking.warm_up import warm_up
+from stream_app.agents.warm_up import warm_up
 from tests.harness import new_app
 
 

@@ -7,11 +7,13 @@ from benchmarks.speed.baselines import Echo, running_echo
 from benchmarks.speed.bench import Bench
 from benchmarks.speed.data import Data
 from benchmarks.speed.figures import Cost, Figure, Findings, Spread
+from benchmarks.speed.learned import learned_weights_in
 from benchmarks.speed.processes import paused
 from benchmarks.speed.system import System
 
 # Times the rate of the echoing Faust agent.
 _TARGETS = {"blend": 4, "popcs": 1, "urpa": 1}
+_LEARNED_TARGET = 3
 _TRIAL_REQUESTS = 2_000
 
 
@@ -27,6 +29,10 @@ def backlog(bench: Bench) -> Findings:
         yield Figure(cost.name, "lists/s", rate, "Faust echo", echoed["Faust"], at_least=target)
         if algorithm == "blend":
             yield Figure(cost.name, "lists/s", rate, "aiokafka echo", echoed["aiokafka"])
+    with learned_weights_in(system := bench.loaded()):
+        rate, cost = backlog_rate(bench, system, bench.data, "blend through Kafka, with learned weights")
+    yield cost
+    yield Figure(cost.name, "lists/s", rate, "Faust echo", echoed["Faust"], at_least=_LEARNED_TARGET)
 
 
 @cache

@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.model.compiling import compiled, helper, int64
+from stream_app.model.compiling import compiled, helper
 from stream_app.model.counting import approval
 from stream_app.model.interactions import value_of
 from stream_app.model.similarity.measure import Measure, strongest
 from stream_app.model.similarity.stale import Stale
 from stream_app.model.state import State
-from stream_app.model.timelines import TASTES, Timelines, place_after, tidy, time_of, window_start
+from stream_app.model.timelines import TASTES, Timelines, place_of, tidy, window_start
 from stream_app.model.units import Units
 from stream_app.model.votes import VOTES, add_vote, take_votes
 
@@ -93,10 +93,7 @@ def _newest_raters(
         if count == limit:
             break
         if rater.stamp & TASTES:
-            place = place_after(histories, int64(rater.other), time_of(rater.stamp), item) - 1
-            while histories.cells[place].stamp != rater.stamp:
-                place -= 1
-            users[count], places[count] = rater.other, place
+            users[count], places[count] = rater.other, place_of(histories, rater, item)
             count += 1
     return users[:count], places[:count]
 

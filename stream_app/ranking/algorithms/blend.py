@@ -1,11 +1,13 @@
-"""The blend, the default: sources propose a shortlist, and the weighted sum of the signals ranks it.
+"""The blend, the default: sources propose a shortlist, and the signals rank it.
 
     score = Σ weight · signal − blend_factor · the unwanted penalty + ln fading
 
-`similar` is the same for the seeds alone, and what has nothing to do with them is a fill from `popular`.
- A list is made in rounds, whose depths do not depend on the page:
-the best 20 of a small shortlist, up to place 100 the best of a larger one, and then the best of all eligible
-items. So pages are disjoint and complete, and only deep ones read the whole catalogue.
+While the learned weights are in use, their score stands in for the sum, with more sources and signals.
+`similar` is the sum for the seeds alone, and what has nothing to do with them is a fill from `popular`.
+
+A list is made in rounds, whose depths do not depend on the page: the best 20 of a small shortlist, up to
+place 100 the best of a larger one, and then the best of all eligible items. So pages are disjoint and
+complete, and only deep ones read the whole catalogue.
 """
 
 import numpy as np
@@ -13,14 +15,13 @@ from msgspec.structs import replace
 
 from stream_app.contract.messages import Reason
 from stream_app.plugins import Function
-from stream_app.ranking import scoring
+from stream_app.ranking import learned, scoring
 from stream_app.ranking.batch import Batch
 from stream_app.ranking.fading import faded_items, log_fading
 from stream_app.ranking.ordering import Ranked, best, rounded
 from stream_app.ranking.pairs import Pairs, joined
 from stream_app.ranking.penalty import marks_and_low_ratings, penalties
 from stream_app.ranking.reasons import largest_parts
-from stream_app.ranking.recent import is_active
 
 DEPTHS = (20, 100)
 
@@ -50,7 +51,7 @@ def _from_shortlists(batch: Batch, counts: np.ndarray) -> tuple[Ranked, np.ndarr
         if not len(short := (missing > 0).nonzero()[0]):
             break
         rest = batch.part(short)
-        pairs = shortlist(rest, depth)
+        pairs = shortlist(rest, depth, learned.net_of(rest) is not None)
         has_more[short] = pairs.lengths >= depth
         ranked = _go_on(ranked, short, rest, pairs, missing[short], depth)
     return ranked, has_more
@@ -60,14 +61,13 @@ def _go_on(
     ranked: Ranked, requests: np.ndarray, batch: Batch, pairs: Pairs, counts: np.ndarray, depth: int | None
 ) -> Ranked:
     """Add so many of the best pairs to the lists of some requests, for which `batch` and `pairs` are."""
-    scores = scoring.terms(batch, pairs).sum(axis=0)
+    net = learned.net_of(batch)
+    scores = learned.scores(net, batch, pairs) if net else scoring.terms(batch, pairs).sum(axis=0)
     unrelated = pairs.take((scores == 0).nonzero()[0]) if batch.profiles.from_seeds else None
-    if (dislikes := marks_and_low_ratings(batch)).pairs or faded_items(batch)[0]:
+    if marks_and_low_ratings(batch).pairs or faded_items(batch)[0]:
         # Sources know nothing of these. What they sink out of this round waits for a wider choice.
         lowest = pairs.spread(_floor(batch, pairs, scores, depth)) if depth else -np.inf
-        scores += log_fading(batch, pairs) - batch.settings.unwanted.blend_factor * penalties(
-            batch, dislikes, pairs
-        )
+        scores += setbacks(batch, pairs)
         kept = (rounded(scores) >= lowest).nonzero()[0]
         pairs, scores = pairs.take(kept), scores[kept]
     is_first = not len(ranked.pairs) and len(requests) == len(ranked.pairs.lengths)
@@ -80,6 +80,12 @@ def _go_on(
     return more if is_first else ranked.followed_by(more, requests)
 
 
+def setbacks(batch: Batch, pairs: Pairs) -> np.ndarray | float:
+    """What the user's dislikes and ignored impressions add to a score, whatever the weights."""
+    penalty = penalties(batch, marks_and_low_ratings(batch), pairs)
+    return log_fading(batch, pairs) - batch.settings.unwanted.blend_factor * penalty
+
+
 def _floor(batch: Batch, pairs: Pairs, scores: np.ndarray, depth: int) -> np.ndarray:
     """Each request's score at twice this depth, or its last. −∞ if its shortlist is all that is eligible."""
     top, places = best(batch.state, pairs, scores, np.full(len(batch), 2 * depth))
@@ -88,23 +94,26 @@ def _floor(batch: Batch, pairs: Pairs, scores: np.ndarray, depth: int) -> np.nda
     return found
 
 
-def shortlist(batch: Batch, depth: int) -> Pairs:
+def shortlist(batch: Batch, depth: int, for_net: bool) -> Pairs:
     """The pairs that any source proposes."""
-    proposed, _ = joined([source.propose(batch, depth) for source in batch.context.registry.sources.values()])
-    return proposed.distinct()
+    return joined(
+        proposals(batch, depth, learned_only=False) + (proposals(batch, depth, True) if for_net else [])
+    )[0].distinct()
+
+
+def proposals(batch: Batch, depth: int, learned_only: bool) -> list[Pairs]:
+    sources = batch.context.registry.sources.values()
+    return [source.propose(batch, depth) for source in sources if source.learned_only == learned_only]
 
 
 def explain(batch: Batch, pairs: Pairs) -> list[list[Reason]]:
+    if net := learned.net_of(batch):
+        terms = learned.terms(net, batch, pairs)
+    else:
+        names = [signal.name for signal in scoring.signals_of(batch)]
+        terms = dict(zip(names, scoring.terms(batch, pairs), strict=True))
     parts: dict[Function, dict[str, np.ndarray]] = {}
-    for signal, term in zip(scoring.signals_of(batch), scoring.terms(batch, pairs), strict=True):
-        if signal.explain:
-            parts.setdefault(signal.explain, {})[signal.name] = term
+    for name, term in terms.items():
+        if explain_part := batch.context.registry.signals[name].explain:
+            parts.setdefault(explain_part, {})[name] = term
     return largest_parts([explain_part(batch, pairs, terms) for explain_part, terms in parts.items()])
-
-
-def signals_of_list(batch: Batch) -> tuple[list[str], dict[str, np.ndarray], str]:
-    """For `tune`: one request's items, each signal's values for them, and which weights apply."""
-    pairs = rank(batch, np.array([batch.queries[0].n])).pairs
-    names = [signal.name for signal in scoring.signals_of(batch)]
-    values = dict(zip(names, scoring.signal_values(batch, pairs), strict=True))
-    return batch.item_ids(pairs), values, "active" if is_active(batch)[0] else "away"

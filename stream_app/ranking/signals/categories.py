@@ -17,7 +17,7 @@ def _name_category(batch: Batch, pairs: Pairs, terms: dict[str, np.ndarray]) -> 
     return Part(terms["concepts"], closest_categories(batch, recent_concepts(batch), pairs))
 
 
-@plugins.signal(explain=_name_category)
+@plugins.signal(explain=_name_category, monotone=True)
 def concepts(batch: Batch, pairs: Pairs) -> np.ndarray:
     """cs(u, i), where u sums the recent ratings by affinity(r) · concepts_decay^a, and the interests"""
     return recent_concepts(batch).dot(batch, pairs)

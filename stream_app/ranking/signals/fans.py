@@ -14,7 +14,6 @@ import numpy as np
 from stream_app import plugins
 from stream_app.model.fans import shared_fans
 from stream_app.ranking.batch import Batch, once_per_batch
-from stream_app.ranking.ordering import best
 from stream_app.ranking.pairs import Pairs
 from stream_app.ranking.reasons import Part, largest_contributors
 from stream_app.ranking.recent import recent_tastes
@@ -55,9 +54,7 @@ def fans_favourites(batch: Batch, depth: int) -> Pairs:
     """The items with the highest `same_fans`."""
     if not _excess(batch):
         return Pairs.none(len(batch))
-    items, values = _summed(batch)
-    places = batch.eligible.places_in(items)
-    return best(batch.state, items.take(places), values[places], np.full(len(batch), 3 * depth))[0]
+    return batch.shortlisted(*_summed(batch), 3 * depth)
 
 
 def share_of_rows(batch: Batch, pairs: Pairs) -> np.ndarray | float:

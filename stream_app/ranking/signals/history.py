@@ -4,10 +4,18 @@ import numpy as np
 
 from stream_app import plugins
 from stream_app.ranking.batch import Batch
-from stream_app.ranking.nearness import JUST_NOW, LATELY, by_taste, nearness, shared_words
+from stream_app.ranking.nearness import (
+    JUST_NOW,
+    LATELY,
+    by_taste,
+    near_last,
+    nearness,
+    shared_words,
+    visit_words,
+)
 from stream_app.ranking.ordering import best
 from stream_app.ranking.pairs import Pairs
-from stream_app.ranking.reasons import Part, largest_contributors
+from stream_app.ranking.reasons import Part, largest_contributors, total_of
 from stream_app.ranking.recent import recent_tastes
 from stream_app.ranking.scoring import priors
 from stream_app.ranking.signals.fans import share_of_rows
@@ -20,26 +28,38 @@ def _name_ratings(batch: Batch, pairs: Pairs, terms: dict[str, np.ndarray]) -> P
     for name, values in zip(("just_now", "lately", "title"), sums, strict=True):
         amounts += terms[name][takers] * values / np.maximum(np.bincount(takers, values)[takers], 1e-300)
     reasons = largest_contributors(batch, recent_tastes(batch), givers, takers, amounts, pairs)
-    return Part(np.sum(list(terms.values()), axis=0), reasons)
+    return Part(total_of(terms), reasons)
 
 
-@plugins.signal(explain=_name_ratings)
+@plugins.signal(explain=_name_ratings, monotone=True)
 def just_now(batch: Batch, pairs: Pairs) -> np.ndarray:
     """ln(1 + near(i; just_now_decay) / (near_floor · its largest value for this user))"""
     return _levelled(batch, pairs, JUST_NOW)
 
 
-@plugins.signal(explain=_name_ratings)
+@plugins.signal(explain=_name_ratings, monotone=True)
 def lately(batch: Batch, pairs: Pairs) -> np.ndarray:
     """ln(1 + near(i; lately_decay) / (near_floor · its largest value for this user))"""
     return _levelled(batch, pairs, LATELY)
 
 
-@plugins.signal(explain=_name_ratings)
+@plugins.signal(explain=_name_ratings, monotone=True)
 def title(batch: Batch, pairs: Pairs) -> np.ndarray:
     """ln(1 + words(i) / title_floor)"""
     titled, words = shared_words(batch)
     return np.log(1 + titled.values_at(pairs, words) / batch.settings.blend.title_floor)
+
+
+@plugins.signal(weight=None, explain=_name_ratings, monotone=True)
+def after_last(batch: Batch, pairs: Pairs) -> np.ndarray:
+    """ln(1 + near(i; q) / 0.004), from the newest taste that is not poor alone"""
+    return np.log(1 + near_last(batch).at(pairs)[JUST_NOW] / 0.004)
+
+
+@plugins.signal(weight=None, explain=_name_ratings)
+def theme(batch: Batch, pairs: Pairs) -> np.ndarray:
+    """ln(1 + visit_words(i) / 0.01)"""
+    return np.log(1 + visit_words(batch, pairs) / 0.01)
 
 
 @plugins.source()
@@ -47,19 +67,28 @@ def neighbours(batch: Batch, depth: int) -> Pairs:
     """The near items that have the highest just_now, lately and prior together."""
     near, weights = nearness(batch), batch.settings.blend.active
     rough_scores = (weights.just_now + weights.lately) / 2 * np.log(near.product) + priors(batch, near.pairs)
-    pairs = near.pairs
-    if batch.eligible.has_filters:
-        places = batch.eligible.places_in(pairs)
-        pairs, rough_scores = pairs.take(places), rough_scores[places]
-    return best(batch.state, pairs, rough_scores, np.full(len(batch), 3 * depth))[0]
+    return _best_near(batch, rough_scores, 3 * depth)
 
 
 @plugins.source()
 def alike_titles(batch: Batch, depth: int) -> Pairs:
     """The items whose titles share the most."""
-    titled, words = shared_words(batch)
-    places = batch.eligible.places_in(titled)
-    return best(batch.state, titled.take(places), words[places], np.full(len(batch), depth))[0]
+    return batch.shortlisted(*shared_words(batch), depth)
+
+
+@plugins.source(learned_only=True)
+def nearest(batch: Batch, depth: int) -> Pairs:
+    """The items with the highest `lately`, however they stand."""
+    near = nearness(batch)
+    return _best_near(batch, near.values[LATELY, : len(near.pairs)].astype(np.float64), 2 * depth)
+
+
+def _best_near(batch: Batch, scores: np.ndarray, count: int) -> Pairs:
+    """Without filters, all near items are eligible."""
+    pairs = nearness(batch).pairs
+    if batch.eligible.has_filters:
+        return batch.shortlisted(pairs, scores, count)
+    return best(batch.state, pairs, scores, np.full(len(batch), count))[0]
 
 
 def _levelled(batch: Batch, pairs: Pairs, which: int) -> np.ndarray:

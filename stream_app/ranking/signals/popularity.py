@@ -18,29 +18,32 @@ from stream_app.ranking.batch import Batch
 from stream_app.ranking.charts import Standing, standing
 from stream_app.ranking.context import Context
 from stream_app.ranking.pairs import Pairs, joined
-from stream_app.ranking.reasons import Part, plain_part
+from stream_app.ranking.reasons import Part, plain_part, total_of
 from stream_app.ranking.scoring import priors_in_use
 
 
-def _name_popularity(batch: Batch, pairs: Pairs, terms: dict[str, np.ndarray]) -> Part:
+def name_popularity(batch: Batch, pairs: Pairs, terms: dict[str, np.ndarray]) -> Part:
     """What any ordinary item gets for its popularity sets no item apart."""
     all_totals, items = batch.context.current(Baseline).steps.all_totals, batch.state.totals.known_items
     ordinary = log1p(all_totals / max(1, items) / 0.5)
     share = 1 - ordinary / np.maximum(popular.values(batch.context, pairs.items), 1e-300)
-    return plain_part(terms["popular"] * np.maximum(share, 1e-9), Reason("popular"))
+    return plain_part(total_of(terms) * np.maximum(share, 1e-9), Reason("popular"))
 
 
-def _name_trend(batch: Batch, pairs: Pairs, terms: dict[str, np.ndarray]) -> Part:
-    return plain_part(terms["this_week"] + terms["today"], Reason("trending"))
+def name_trend(batch: Batch, pairs: Pairs, terms: dict[str, np.ndarray]) -> Part:
+    """One or two fans are no trend."""
+    trends = batch.state.trends
+    has_trend = trends.at(batch.context.current(Baseline).steps.now, pairs.items, LONG) > 0
+    return plain_part(total_of(terms) * has_trend, Reason("trending"))
 
 
-@plugins.signal(per_item=True, explain=_name_popularity)
+@plugins.signal(per_item=True, explain=name_popularity, monotone=True)
 def popular(context: Context, items: np.ndarray) -> np.ndarray:
     """standing(i), as in `charts.py`"""
     return standing(context, items)
 
 
-@plugins.signal(per_item=True, explain=_name_trend)
+@plugins.signal(per_item=True, explain=name_trend)
 def this_week(context: Context, items: np.ndarray) -> np.ndarray:
     """evidence · ln(1 + trend(i; long_days) / usual(i))"""
     steps = context.current(Baseline).steps
@@ -48,12 +51,24 @@ def this_week(context: Context, items: np.ndarray) -> np.ndarray:
     return steps.evidence * np.log1p(long / _usual(context, items))
 
 
-@plugins.signal(per_item=True, explain=_name_trend)
+@plugins.signal(per_item=True, explain=name_trend)
 def today(context: Context, items: np.ndarray) -> np.ndarray:
     """evidence · ln(1 + 2 · trend(i; short_days) / (trend(i; long_days) + usual(i)))"""
     steps = context.current(Baseline).steps
     short, long = (context.state.trends.at(steps.now, items, which) for which in (SHORT, LONG))
     return steps.evidence * np.log1p(2 * short / (long + _usual(context, items)))
+
+
+@plugins.signal(weight=None, per_item=True, explain=name_popularity)
+def fans(context: Context, items: np.ndarray) -> np.ndarray:
+    """ln(1 + total(i))"""
+    return np.log(1 + _total(context, items))
+
+
+@plugins.signal(weight=None, per_item=True, monotone=True)
+def well_liked(context: Context, items: np.ndarray) -> np.ndarray:
+    """3 · (total(i) + 1.2) / (n(i) + 2)"""
+    return 3 * (_total(context, items) + 1.2) / (context.state.items.sums["tastes"][items] + 2)
 
 
 @plugins.source()

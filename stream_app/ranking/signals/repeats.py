@@ -5,6 +5,9 @@
 Age counts back from the user's newest interaction, so that a long absence loses no habit.
 """
 
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 
 from stream_app import plugins
@@ -12,41 +15,106 @@ from stream_app.contract.dating import DAY
 from stream_app.contract.messages import Reason
 from stream_app.model.timelines import time_of
 from stream_app.ranking.batch import Batch, once_per_batch
-from stream_app.ranking.ordering import best
+from stream_app.ranking.context import Context
 from stream_app.ranking.pairs import Pairs
-from stream_app.ranking.reasons import Part, plain_part
+from stream_app.ranking.reasons import Part, plain_part, total_of
 
 _HALF_LIFE = 90 * DAY
 _HABIT_FLOOR = 0.5
+_HOUR = DAY / 24
+
+
+class _Own(NamedTuple):
+    """The items that each user has interacted with. `times` and `since` are of the last interaction."""
+
+    pairs: Pairs
+    again: np.ndarray
+    counts: np.ndarray
+    strengths: np.ndarray
+    times: np.ndarray
+    since: np.ndarray
 
 
 def _name_habit(batch: Batch, pairs: Pairs, terms: dict[str, np.ndarray]) -> Part:
-    return plain_part(terms["again"], Reason("again"))
+    return plain_part(total_of(terms), Reason("again"))
 
 
-@plugins.signal(explain=_name_habit)
+@plugins.signal(explain=_name_habit, monotone=True)
 def again(batch: Batch, pairs: Pairs) -> np.ndarray:
     """(the greatest strength)³ · ln(1 + habit(i) / 0.5), so that many views count for less than a purchase"""
-    own, values = _habits(batch)
-    return own.values_at(pairs, values) if own else np.zeros(len(pairs))
+    return _looked_up(batch, pairs, lambda own: own.again)
+
+
+@plugins.signal(weight=None, explain=_name_habit)
+def met_often(batch: Batch, pairs: Pairs) -> np.ndarray:
+    """ln(1 + the user's interactions with i)"""
+    return _looked_up(batch, pairs, lambda own: np.log1p(own.counts))
+
+
+@plugins.signal(weight=None, explain=_name_habit)
+def met_strongly(batch: Batch, pairs: Pairs) -> np.ndarray:
+    """2 · the greatest strength"""
+    return _looked_up(batch, pairs, lambda own: 2 * own.strengths)
+
+
+@plugins.signal(weight=None, explain=_name_habit)
+def met_lately(batch: Batch, pairs: Pairs) -> np.ndarray:
+    """5 − ln(1 + the hours from the last of them to anyone's newest) / 2, and at least 0"""
+    newest = batch.state.trends.newest
+    return _looked_up(
+        batch, pairs, lambda own: (5 - np.log1p((newest - own.times).clip(0) / _HOUR) / 2).clip(0)
+    )
+
+
+@plugins.signal(weight=None, explain=_name_habit)
+def met_last(batch: Batch, pairs: Pairs) -> np.ndarray:
+    """3.5 − ln(1 + the user's interactions since the last of them) / 2, and at least 0"""
+    return _looked_up(batch, pairs, lambda own: (3.5 - np.log1p(own.since) / 2).clip(0))
+
+
+@plugins.signal(weight=None, per_item=True, monotone=True)
+def returned_to(context: Context, items: np.ndarray) -> np.ndarray:
+    """ln(1 + 3 · i's entries beyond each person's first / (n(i) + 3))"""
+    heads, people = context.state.raters.heads[items], context.state.items.sums["tastes"][items]
+    return np.log1p(3 * (heads["length"] - heads["gaps"] - people) / (people + 3))
+
+
+@plugins.signal(weight=None, per_request=True)
+def returning(batch: Batch) -> np.ndarray:
+    """2 · ln(the user's interactions for each of their items), and at least 0"""
+    profiles = batch.profiles
+    return 2 * np.log(np.maximum(1, profiles.interaction_counts / np.maximum(1, profiles.item_counts)))
 
 
 @plugins.source()
 def habits(batch: Batch, depth: int) -> Pairs:
     """The user's own items with the highest `again`."""
-    own, values = _habits(batch)
-    if not own:
-        return own
-    places = batch.eligible.places_in(own)
-    return best(batch.state, own.take(places), values[places], np.full(len(batch), 3 * depth))[0]
+    own = _own_items(batch)
+    return batch.shortlisted(own.pairs, own.again, 3 * depth) if own else Pairs.none(len(batch))
+
+
+@plugins.source(learned_only=True)
+def last_met(batch: Batch, depth: int) -> Pairs:
+    """The user's own items that they met last."""
+    own = _own_items(batch)
+    return batch.shortlisted(own.pairs, -own.since, depth) if own else Pairs.none(len(batch))
+
+
+def _looked_up(batch: Batch, pairs: Pairs, values: Callable[[_Own], np.ndarray]) -> np.ndarray:
+    own = _own_items(batch)
+    return own.pairs.values_at(pairs, values(own)) if own else np.zeros(len(pairs))
 
 
 @once_per_batch
-def _habits(batch: Batch) -> tuple[Pairs, np.ndarray]:
+def _own_items(batch: Batch) -> _Own | None:
     if batch.profiles.from_seeds or not (done := batch.profiles.repeatable):
-        return Pairs.none(len(batch)), np.zeros(0)
+        return None
     times, newest = time_of(done.stamps), np.zeros(len(batch), np.int64)
     np.maximum.at(newest, done.pairs.requests, times)
     strengths = done.values / 100
-    own, habit = done.pairs.summed(strengths * np.exp2((times - done.pairs.spread(newest)) / _HALF_LIFE))
-    return own, done.pairs.summed(strengths, largest=True)[1] ** 3 * np.log1p(habit / _HABIT_FLOOR)
+    pairs, habit = done.pairs.summed(strengths * np.exp2((times - done.pairs.spread(newest)) / _HALF_LIFE))
+    greatest, last, least_age = (
+        done.pairs.summed(each.astype(np.float64), largest=True)[1] for each in (strengths, times, -done.ages)
+    )
+    counts = done.pairs.summed(np.ones(len(done)))[1]
+    return _Own(pairs, greatest**3 * np.log1p(habit / _HABIT_FLOOR), counts, greatest, last, -least_age)

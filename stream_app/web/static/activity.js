@@ -23,6 +23,13 @@ const PLOTS = [
     note: ({ status }) =>
       status ? `stale rows: ${whole(status.stale_rows)}, ${duration(status.row_lag)} behind` : "not known just now",
   }),
+  new Plot({
+    title: "Live hit rate", unit: "in the top 10", line: "hitRate", format: percent, least: 0.1,
+    note: ({ status }) => {
+      const live = status?.live_hit_rate;
+      return live ? `fixed ${percent(live.fixed)}, trending ${percent(live.trending)}` : "not known yet";
+    },
+  }),
 ];
 
 /** From a cumulative histogram, interpolated within the bucket as Prometheus does it. */
@@ -120,7 +127,7 @@ export async function watchActivity() {
       const reading = document.hidden ? null : await get("activity");
       if (reading) {
         const { status } = reading;
-        plot({ status, lag: status?.lag, ...(previous && between(previous, reading)) });
+        plot({ status, lag: status?.lag, hitRate: status?.live_hit_rate?.blend, ...(previous && between(previous, reading)) });
         showHealth(reading.problem);
         if (status) {
           showTotals(status);

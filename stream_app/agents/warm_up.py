@@ -3,10 +3,13 @@
 import gc
 from typing import Literal
 
+from msgspec.structs import replace
+
 from stream_app.algorithms import ALGORITHMS
 from stream_app.contract.changes import RATING, Changes, Fact, Interaction, Opinions
 from stream_app.contract.kinds import VIEW
 from stream_app.contract.messages import Query
+from stream_app.learning.learner import Learner
 from stream_app.model.model import Model
 from stream_app.model.similarity import MEASURES, SHARDS, Rows
 from stream_app.ranking.ranker import Ranker, registry_of
@@ -53,6 +56,8 @@ def _make_every_list(model: Model, settings: RankingSettings) -> None:
     for measure in MEASURES:
         model.put_rows(measure, Rows([0], [b""]))
     ranker = Ranker(model, settings)
+    model.weights = replace(Learner(ranker.context).weights(1), in_use=["allow"])
+    ranker.rank(Query(user_id="user", repeats="allow", explain=True))
     for algorithm in ALGORITHMS:
         ranker.rank(Query(user_id="user", algorithm=algorithm, seed_items=["a"], explain=True))
     ranker.rank(Query(user_id="user", explore=0.5, max_per={"categories": 1}, filter={"price": {"lt": 2}}))
