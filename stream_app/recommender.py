@@ -125,7 +125,7 @@ class Recommender(Verbs[None, Reply]):
                 self.model.advance(clock() if clock else choice.time)
                 self.ranker.context.refreshes_rows = True
                 learner.study(choice)
-                if learner.trials >= self.model.weights.examples + _EXAMPLES_OF_A_VERSION:
+                if learner.is_ahead_by(_EXAMPLES_OF_A_VERSION):
                     self.model.weights = learner.weights(self.model.weights.version + 1)
                 yield True
 

@@ -147,6 +147,7 @@ from random import Random
 from numba.core.dispatcher import Dispatcher
 from stream_app.model import browsing
 from stream_app.agents.warm_up import *
+from stream_app.learning.examples import Choice, try_lists
 from tests.reference import changes_of, random_event, random_query
 
 settings, random = RankingSettings(), Random(0)
@@ -155,10 +156,15 @@ warm_up(settings, "{role}")
 Dispatcher.compile = None
 model = Model(settings, keeps_rows={role == "serve"})
 ranker = Ranker(model, settings)
+learner = Learner(ranker.context)
 for turn in range(300):
     model.apply(changes_of([random_event(random)], settings.scale), turn)
     if model.keeps_rows:
-        ranker.rank(random_query(random))
+        model.weights = replace(learner.weights(turn), in_use=["never", "allow"][: turn % 3])
+        outcomes = ranker.rank_many([random_query(random) for _ in range(1 + turn % 2)])
+        assert all(isinstance(each, list) for each in outcomes), outcomes
+        choice = Choice(random_query(random).user or "", "".join(model.state.items.ids[:1]), 0)
+        try_lists(ranker.context, choice, "never")
         model.put_rows("urpa", Rows([turn], [bytes(16)]))
         browsing.top_categories(model.state, 3)
     else:

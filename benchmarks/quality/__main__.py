@@ -2,14 +2,13 @@
 
 import argparse
 import json
-import os
 import sys
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from benchmarks.quality.datasets import FILES, REPLAYS, load_public
+from benchmarks.quality.datasets import DEFAULT_FOLDER, FILES, REPLAYS, load_public
 from benchmarks.quality.peer_replay import PeerReplay
 from benchmarks.quality.peers import LIBRARIES
 from benchmarks.quality.product import BLENDS, product_hit_rates
@@ -30,8 +29,7 @@ SETS, PEERS = [*REPLAYS, *PUBLISHED], [*STREAMING_PEERS, *LIBRARIES]
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.quality", description=__doc__)
-    default_folder = os.environ.get("STREAM_APP_TEST_DATA", Path(__file__).parents[3] / "shared/data")
-    parser.add_argument("--data", type=Path, default=default_folder, help="the folder of the data sets")
+    parser.add_argument("--data", type=Path, default=DEFAULT_FOLDER, help="the folder of the data sets")
     parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS)
     parser.add_argument(

@@ -1,5 +1,6 @@
 """The public data sets that are replayed, each in a folder of its name."""
 
+import os
 from pathlib import Path
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ from stream_app.contract.messages import Repeats
 from stream_app.evaluation.dataset import Dataset, load
 from stream_app.model.settings import ModelSettings
 
+DEFAULT_FOLDER = os.environ.get("STREAM_APP_TEST_DATA", Path(__file__).parents[3] / "shared/data")
 FILES = {
     "movielens-small": ("ratings.csv", "movies.csv"),
     "movietweetings": ("ratings.dat", "movies.dat"),

@@ -1,12 +1,13 @@
 """Compiles the loops that a worker needs, or loads them from the cache, before the first event."""
 
 import gc
+from math import nan
 from typing import Literal
 
 from msgspec.structs import replace
 
 from stream_app.algorithms import ALGORITHMS
-from stream_app.contract.changes import RATING, Changes, Fact, Interaction, Opinions
+from stream_app.contract.changes import RATING, UNWANTED, Changes, Fact, Interaction, Opinions
 from stream_app.contract.kinds import VIEW
 from stream_app.contract.messages import Query
 from stream_app.learning.learner import Learner
@@ -46,9 +47,8 @@ def _small_model(settings: RankingSettings, role: Literal["learn", "serve"]) -> 
         Fact("c", "attributes.price", 0, 1),
     ]
     views = {"user": [Interaction(time, 0, 0, VIEW, "b") for time in range(2)]}
-    model.apply(
-        Changes(Opinions(["user"], ["a"], [0], [RATING], [settings.scale.high]), facts, interactions=views)
-    )
+    opinions = Opinions(["user"] * 2, ["a", "c"], [0, 0], [RATING, UNWANTED], [settings.scale.high, nan])
+    model.apply(Changes(opinions, facts, interactions=views))
     return model
 
 

@@ -10,6 +10,7 @@ from stream_app.contract.list_ids import BUCKETS
 Code = Annotated[str, Meta(pattern="^[0-9a-f]{8}$")]
 # In place of a kind of event, which is never empty.
 LISTS = ""
+_FEWEST_BUCKETS = 32
 
 
 class Plan(Struct):
@@ -19,6 +20,13 @@ class Plan(Struct):
     name: str
     shares: dict[str, float]
     groups: dict[Code, tuple[str, str | None]]
+
+    def bucket_count(self, variant: str) -> int:
+        """In proportion to its share, so that all buckets hold about as many users, unless it is tiny."""
+        return max(_FEWEST_BUCKETS, round(BUCKETS * self.shares[variant] / max(self.shares.values())))
+
+    def has_even_buckets(self, *variants: str) -> bool:
+        return all(self.bucket_count(name) > _FEWEST_BUCKETS for name in variants)
 
 
 class Cell(NamedTuple):

@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 from xxhash import xxh3_64_intdigest
 
-from stream_app.contract.list_ids import BUCKETS, digest, new_list_id
+from stream_app.contract.list_ids import digest, new_list_id
 from stream_app.contract.messages import Query, Reply, build, decode
 from stream_app.contract.query import Asked, in_scenario, read_request
 from stream_app.experiments.counts import LISTS, Cell, Counts, Plan
@@ -37,6 +37,9 @@ class Experiment:
             for scenario in (None, *self._scenarios)
         }
         self.plan = self._plan(settings) if self.variants else None
+        self._bucket_counts = (
+            {name: self.plan.bucket_count(name) for name in self._names} if self.plan else {}
+        )
         # The lists that `label` has counted, until someone takes them.
         self.lists: Counts = Counter()
 
@@ -56,7 +59,8 @@ class Experiment:
         if user_id is None:
             return CONTROL, 0
         hashed = xxh3_64_intdigest(user_id.encode(errors="surrogatepass"), self._seed)
-        return self._names[bisect_right(self._ends, (hashed >> 32) / 2**32)], hashed % BUCKETS
+        variant = self._names[bisect_right(self._ends, (hashed >> 32) / 2**32)]
+        return variant, hashed % 2**32 % self._bucket_counts.get(variant, 1)
 
     def read_request(self, value: bytes | None, decoder: msgspec.json.Decoder[Asked]) -> Asked:
         """A request's JSON, with its defaults."""

@@ -8,6 +8,9 @@ bucket's shares of its variant's conversions and lists, the delta method gives
 The divisor makes up for a large bucket's pull on the rate that it is compared with. The interval is
 Student's, around the log of the ratio of two rates, with Welch's degrees of freedom. A variant has fewer of
 those the more a few buckets outweigh the rest: 1 / Σ l² − 1, or the same of c if that is less.
+
+Where a few users get most of the lists, they would drown any lift. So no bucket weighs more than twice the
+median one. That is fair only if both sides' buckets hold as many users.
 """
 
 from math import exp, sqrt
@@ -20,6 +23,7 @@ CONFIDENCE = 0.95
 FEWEST_BUCKETS = 10
 # So it is if one bucket all but makes a side's figures.
 _FEWEST_DEGREES = 1.0
+_HEAVIEST = 2
 
 
 class Sums(NamedTuple):
@@ -31,6 +35,13 @@ class Sums(NamedTuple):
     @property
     def rate(self) -> float | None:
         return float(self.conversions.sum() / self.lists.sum()) if self.lists.any() else None
+
+
+def capped(*sides: Sums) -> list[Sums]:
+    """Each bucket keeps its rate."""
+    lists = np.concatenate([side.lists for side in sides])
+    most = _HEAVIEST * np.median(lists[lists > 0]) if lists.any() else 1
+    return [Sums(*(sums * most / np.maximum(side.lists, most) for sums in side)) for side in sides]
 
 
 def lift_of(variant: Sums, control: Sums) -> float | None:

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from stream_app.contract.list_ids import BUCKETS
 from stream_app.experiments.counts import LISTS, Cell, Counts, Plan
-from stream_app.experiments.lift import Sums, interval_of, lift_of
+from stream_app.experiments.lift import Sums, capped, interval_of, lift_of
 from stream_app.ranking.variants import CONTROL
 
 Verdict = Literal["too early", "no clear difference", "higher", "lower"]
@@ -72,7 +72,7 @@ def _compared(plan: Plan, counts: Iterable[tuple[Cell, int]]) -> dict[str, Varia
             conversions={kind: int(each.conversions.sum()) for kind, each in own.items()},
             per_list={kind: each.rate for kind, each in own.items()},
             lift={
-                kind: _lift(each, sums[CONTROL][kind], comparisons=len(plan.shares) - 1)
+                kind: _lift(plan, name, each, sums[CONTROL][kind])
                 for kind, each in own.items()
                 if name != CONTROL
             },
@@ -81,8 +81,10 @@ def _compared(plan: Plan, counts: Iterable[tuple[Cell, int]]) -> dict[str, Varia
     }
 
 
-def _lift(variant: Sums, control: Sums, comparisons: int) -> Lift:
-    estimate, interval = lift_of(variant, control), interval_of(variant, control, comparisons)
+def _lift(plan: Plan, name: str, variant: Sums, control: Sums) -> Lift:
+    if plan.has_even_buckets(name, CONTROL):
+        variant, control = capped(variant, control)
+    estimate, interval = lift_of(variant, control), interval_of(variant, control, len(plan.shares) - 1)
     if interval is None:
         return Lift(estimate, None, None, "too early")
     low, high = interval

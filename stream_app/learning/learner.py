@@ -65,6 +65,11 @@ class Learner:
             if trial.example:
                 self._trainer.learn(trial.example)
 
+    def is_ahead_by(self, trials: int) -> bool:
+        """Whether it has made so many trials since the model's weights, or has ruled anew on their use."""
+        held = self._context.model.weights
+        return self.trials >= held.examples + trials or self._in_use != set(held.in_use)
+
     def weights(self, version: int) -> Weights:
         held = self._context.model.weights
         return Weights(

@@ -44,7 +44,7 @@ class Net:
     def _biases_for(self, request_values: np.ndarray) -> np.ndarray:
         """Not as a product of matrices, whose rounding would depend on the other requests."""
         shifts = (self._by_request.T[:, :, np.newaxis] * request_values[:, np.newaxis]).cumsum(axis=0)[-1]
-        return self._biases[:, np.newaxis] + shifts
+        return np.add(self._biases[:, np.newaxis], shifts, order="C")
 
 
 def _weights_of(parameters: Parameters, names: list[str]) -> tuple[np.ndarray, np.ndarray]:

@@ -79,8 +79,8 @@ class Pairs:
 
     def links_to(self, others: "Pairs", rows: Lists) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each link from one of these items to a distinct other: its place here, in its row, there."""
-        neighbours, zeros = rows.cells["neighbour"], _zeros_for(others.items)
-        return _links(self.starts, self.items, rows.heads, neighbours, others.starts, others.items, zeros)
+        zeros = _zeros_for(others.items)
+        return _links(self.starts, self.items, rows.heads, rows.cells, others.starts, others.items, zeros)
 
     def values_at(self, wanted: "Pairs", values: np.ndarray) -> np.ndarray:
         """The values of these distinct pairs, looked up for distinct others, which get 0 if absent."""
@@ -164,7 +164,7 @@ def _links(
     starts: np.ndarray,
     items: np.ndarray,
     heads: np.ndarray,
-    neighbours: np.ndarray,
+    links: np.ndarray,
     other_starts: np.ndarray,
     others: np.ndarray,
     number_of: np.ndarray,
@@ -181,7 +181,9 @@ def _links(
         for origin in range(starts[request], starts[request + 1]):
             head = heads[items[origin]]
             for link in range(np.uint64(head.start), np.uint64(head.start + head.length)):
-                number = int64(number_of[min(np.uint64(neighbours[link]), np.uint64(len(number_of) - 1))])
+                number = int64(
+                    number_of[min(np.uint64(links[link].neighbour), np.uint64(len(number_of) - 1))]
+                )
                 if number:
                     here[count], in_row[count], there[count] = origin, int64(link) - head.start, number - 1
                     count += 1

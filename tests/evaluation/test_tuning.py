@@ -20,7 +20,8 @@ def loaded(tuning, tmp_path):
 
 
 def hit_rate(data, settings):
-    return evaluate(data, settings=settings, algorithms=["blend"]).algorithms["blend"]["hit_rate"]
+    fixed = with_overrides(settings, {"learning": {"enabled": False}})
+    return evaluate(data, settings=fixed, algorithms=["blend"]).algorithms["blend"]["hit_rate"]
 
 
 def test_the_fit_finds_the_weights_that_made_the_choices():

@@ -18,6 +18,11 @@ def test_a_real_lift_of_a_tenth_is_found():
     assert sum(lift.low < 0.1 < lift.high for lift in lifts) >= 35
 
 
+def test_a_few_users_with_most_of_the_lists_neither_hide_a_lift_nor_make_one_between_unequal_shares():
+    assert differences(lifts_found(30, 60_000, [0.1], "Pareto")) >= 20
+    assert differences(lifts_found(100, 20_000, [0], "Pareto", shares=[0.8, 0.2], tiring=0.3)) <= 11
+
+
 def test_the_interval_is_students_and_widens_with_more_variants():
     control = Sums(np.full(20, 100.0), np.tile([9.0, 11.0], 10))
     variant = Sums(control.lists, 2 * control.conversions)

@@ -78,6 +78,8 @@ class System:
             redis=f"redis://:{credentials.redis_password}@{LOOPBACK}:{self.redis.port}/0",
             log_retention=LOG_RETENTION,
             log_level="debug",
+            # The oracle knows the fixed weights alone. Lists are still tried, for the live hit rate.
+            learning={"enabled": False},
         )
         # Those that should be running, and all that ever were.
         self.workers, self.started = [], []

@@ -100,7 +100,7 @@ def test_trending_puts_live_ratings_before_an_undated_import():
 
 @large
 def test_a_runaway_hit_does_not_flatten_other_trends():
-    recommender = shop()
+    recommender = shop(learning={"enabled": False})
     for number in range(3000):
         recommender.rate(
             f"fan {number}", "item 239" if number % 100 else "item 238", 5, timestamp=START + 3e7

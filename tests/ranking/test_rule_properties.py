@@ -9,13 +9,15 @@ from stream_app.contract.messages import ItemEvent
 from tests.compiled import is_usual
 from tests.ranking.rules_oracle import EVERY_ALGORITHM, RandomShop, greedy, learn, passes
 from tests.ranking.shop import ids
+from tests.ranking.weights import with_random_weights
 
 SIZE = 160 if is_usual else 50
 TRIES = 3 if is_usual else 1
 # These rank all eligible items by a score of each one's own. The others go in rounds, or fill with the blend.
 EXACT = ["popular", "trending", "popcs", "urpa", "by_id"]
+LEARNED = "blend, with learned weights"
 pytestmark = [
-    pytest.mark.parametrize("algorithm", EVERY_ALGORITHM if is_usual else ["blend", "popular"]),
+    pytest.mark.parametrize("algorithm", [*EVERY_ALGORITHM, LEARNED] if is_usual else ["blend", "popular"]),
     pytest.mark.parametrize(
         "seed", [0, *(pytest.param(seed, marks=pytest.mark.soak) for seed in range(1, 9))]
     ),
@@ -23,7 +25,14 @@ pytestmark = [
 
 
 def shop_for(seed, algorithm, grouped=0.0):
-    return RandomShop(f"{seed} {algorithm}", SIZE, grouped)
+    shop = RandomShop(f"{seed} {algorithm}", SIZE, grouped)
+    if algorithm == LEARNED:
+        with_random_weights(shop.recommender, seed)
+    return shop
+
+
+def request_for(shop, algorithm):
+    return shop.request("blend" if algorithm == LEARNED else algorithm)
 
 
 def listed(shop, request, **fields):
@@ -34,7 +43,7 @@ def test_a_filtered_list_is_the_eligible_items_own_ranking(seed, algorithm):
     shop = shop_for(seed, algorithm)
     for _ in range(2 * TRIES):
         shop.change()
-        request, written = shop.request(algorithm), shop.filter()
+        request, written = request_for(shop, algorithm), shop.filter()
         plain, filtered = listed(shop, request), listed(shop, request, filter=written)
         eligible = [item for item in plain.items if passes(shop.items[item.item_id], written)]
         assert sorted(filtered.items, key=str) == sorted(eligible, key=str), written
@@ -50,7 +59,7 @@ def test_pages_make_one_list_under_any_rules(seed, algorithm):
         for has_max_per, has_boost, explores in list(product([True, False], repeat=3))[
             : 8 if is_usual else 1
         ]:
-            request = shop.request(algorithm) | {
+            request = request_for(shop, algorithm) | {
                 "max_per": shop.max_per() if has_max_per else None,
                 "boost": shop.boost() if has_boost else None,
                 "explore": explores * shop.random.choice([0.1, 0.5, 1]),
@@ -79,7 +88,7 @@ def test_a_list_does_not_depend_on_its_batch(seed, algorithm):
             "boost": shop.boost()[:2],
             "explore": 0.2,
         }
-        request = shop.request(algorithm) | {
+        request = request_for(shop, algorithm) | {
             name: rule for name, rule in rules.items() if random.random() < 0.4
         }
         # So many different bounds are not made into masks.
@@ -95,7 +104,7 @@ def test_a_list_does_not_depend_on_its_batch(seed, algorithm):
 
 def test_max_per_and_groups_are_a_greedy_pass_over_the_plain_list(seed, algorithm):
     shop = shop_for(seed, algorithm)
-    requests = [shop.request(algorithm) for _ in range(TRIES)]
+    requests = [request_for(shop, algorithm) for _ in range(TRIES)]
     plain = [ids(listed(shop, request)) for request in requests]
     for has_groups in (False, True):
         for request, ranking in zip(requests, plain, strict=True):
@@ -122,7 +131,7 @@ def test_max_per_and_groups_are_a_greedy_pass_over_the_plain_list(seed, algorith
 def test_a_boost_changes_scores_by_its_factor_and_by_1_changes_nothing(seed, algorithm):
     shop = shop_for(seed, algorithm)
     for _ in range(TRIES // 2 + 1):
-        request, boosts = shop.request(algorithm), shop.boost()[:3]
+        request, boosts = request_for(shop, algorithm), shop.boost()[:3]
         plain = listed(shop, request)
         assert listed(shop, request, boost=[each | {"by": 1} for each in boosts]) == plain
         expected = {}

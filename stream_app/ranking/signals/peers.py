@@ -85,4 +85,4 @@ def _stretches(batch: Batch) -> _Stretches:
     distrust = shares_of(batch, is_anchor * 0.7**ages) * distrust_among(
         state.items.sums["tastes"][tastes.items]
     )
-    return _Stretches(starts, stretches, np.bincount(tastes.requests, distrust, len(batch)))
+    return _Stretches(starts, stretches, np.bincount(tastes.requests, distrust, len(batch)).astype(float))
