@@ -89,3 +89,13 @@ def test_the_signals_times_their_weights_are_the_scores(seeds, expected):
     signals = dict(zip(batch.context.weighted, values, strict=True))
     scores = sum(weight * signals[name] for name, weight in getattr(recommender.settings.blend, expected))
     assert scores == pytest.approx([item.score for item in listed])
+
+
+def test_one_everyday_word_in_common_is_no_reason_while_there_is_another():
+    site = Recommender()
+    titles = {"puncture": "Bicycle Puncture Kit", "clips": "Bicycle Clips", "chain": "Paper Chain Kit"}
+    for item, title in (titles | {f"kit {number}": f"Kit {number}" for number in range(30)}).items():
+        site.describe_item(item, title, ["Gifts"])
+    site.rate("ann", "puncture", 5)
+    assert "puncture" in [reason.item_id for reason in reasons(site, "ann", "clips")]
+    assert reasons(site, "ann", "chain") == [Reason("category", category="Gifts")]

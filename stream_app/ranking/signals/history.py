@@ -16,19 +16,34 @@ from stream_app.ranking.nearness import (
 from stream_app.ranking.ordering import best
 from stream_app.ranking.pairs import Pairs
 from stream_app.ranking.reasons import Part, largest_contributors, total_of
-from stream_app.ranking.recent import recent_tastes
+from stream_app.ranking.recent import faded, liked_ages, recent_tastes
 from stream_app.ranking.scoring import priors
 from stream_app.ranking.signals.fans import share_of_rows
+
+# The overlap of one word that 16 titles have, or of two that 64 have.
+_ALIKE = 0.25
 
 
 def _name_ratings(batch: Batch, pairs: Pairs, terms: dict[str, np.ndarray]) -> Part:
     """Share each signal among the user's ratings as they share the sum under its logarithm."""
-    givers, takers, sums = by_taste(batch, pairs)
-    amounts = np.zeros(len(takers))
-    for name, values in zip(("just_now", "lately", "title"), sums, strict=True):
-        amounts += terms[name][takers] * values / np.maximum(np.bincount(takers, values)[takers], 1e-300)
+    givers, takers, (just_now, lately, words) = by_taste(batch, pairs)
+    sums = {
+        "just_now": just_now,
+        "lately": lately,
+        "after_last": just_now * (liked_ages(batch)[givers] == 0),
+        "title": words,
+    }
+    shares = {
+        name: terms[name][takers] * values / np.maximum(np.bincount(takers, values)[takers], 1e-300)
+        for name, values in sums.items()
+        if name in terms
+    }
+    # One everyday word in common makes no sense to a reader, so it is a reason only for want of any other.
+    is_slight = words < _ALIKE * faded(batch, batch.settings.blend.just_now_decay)[givers]
+    shares["title"][is_slight] *= 1e-3
+    amounts = total_of(shares)
     reasons = largest_contributors(batch, recent_tastes(batch), givers, takers, amounts, pairs)
-    return Part(total_of(terms), reasons)
+    return Part(np.bincount(takers, amounts, len(pairs)), reasons)
 
 
 @plugins.signal(explain=_name_ratings, monotone=True)
@@ -56,7 +71,7 @@ def after_last(batch: Batch, pairs: Pairs) -> np.ndarray:
     return np.log(1 + near_last(batch).at(pairs)[JUST_NOW] / 0.004)
 
 
-@plugins.signal(weight=None, explain=_name_ratings)
+@plugins.signal(weight=None)
 def theme(batch: Batch, pairs: Pairs) -> np.ndarray:
     """ln(1 + visit_words(i) / 0.01)"""
     return np.log(1 + visit_words(batch, pairs) / 0.01)
