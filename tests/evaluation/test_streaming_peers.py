@@ -133,11 +133,13 @@ def test_the_search_never_asks_about_the_last_fifth():
     assert timeline.row_at(0.7) <= rows.min() <= rows.max() < timeline.row_at(0.8)
 
 
-def test_a_second_pass_revisits_the_first_setting():
-    worth = {(0, 0): 1, (1, 0): 0, (0, 1): 2, (1, 1): 3}
-    grid = {"a": [0, 1], "b": [0, 1]}
-    found = [search(grid, lambda settings: worth[settings["a"], settings["b"]], passes) for passes in (1, 2)]
-    assert found == [{"a": 0, "b": 1}, {"a": 1, "b": 1}]
+def test_a_start_or_a_refinement_finds_what_one_pass_misses():
+    def score(settings):
+        return [[1, 2], [0, 3]][settings["a"]][settings["b"]]
+
+    grid, best = {"a": [0, 1], "b": [0, 1]}, {"a": 1, "b": 1}
+    assert search(grid, score) == {"a": 0, "b": 1}
+    assert search(grid, score, refinements=1) == search(grid, score, starts=[{}, {"b": 1}]) == best
 
 
 def test_a_replay_of_a_log_asks_about_returns_only_with_repeats():

@@ -4,7 +4,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from benchmarks.quality.streaming.peer import HOUR, TREND_GRID, VOTES, StreamingPeer, limit
+from benchmarks.quality.protocol import limit
+from benchmarks.quality.streaming.peer import HOUR, VOTES, StreamingPeer
 
 
 class Trending(StreamingPeer):
@@ -12,7 +13,7 @@ class Trending(StreamingPeer):
 
     grid: ClassVar = {
         "trend_hours": [24, 0.02, 0.05, 0.12, 0.25, 0.5, 1, 2, 4, 8, 48, 96, 192, 384, 768, 1536, 6144, None],
-        "votes": TREND_GRID["votes"],
+        "votes": VOTES,
     }
 
     def add_scores(self, row: int, scores: np.ndarray) -> None:

@@ -6,16 +6,16 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from benchmarks.quality.protocol import Grid
+from benchmarks.quality.protocol import Grid, limit
 from benchmarks.quality.streaming.events import Events
-from benchmarks.quality.streaming.peer import HOUR, limit
+from benchmarks.quality.streaming.peer import HOUR
 from benchmarks.quality.streaming.sessions import SESSION_GRID, SessionPeer, Sessions, decay
 from stream_app.contract.messages import Repeats
 from stream_app.model.compiling import compiled, helper
 
 NEIGHBOUR_GRID: Grid = {
-    "newest": [5, 1, 2, 3, 10, 20, 40],
-    "neighbours": [100, 20, 50, 200, 500, 1000],
+    "newest": [5, 1, 2, 3, 10, 20, 40, 80, 160],
+    "neighbours": [100, 10, 20, 50, 200, 500, 1000, 2000],
     "sample": [200, 10, 25, 50, 100, 500, 1500],
     **SESSION_GRID,
 }
@@ -66,7 +66,7 @@ class Vsknn(SessionNeighbours):
         "item_decay": ["harmonic", "same", "linear", "root", "quadratic"],
         "shared_decay": ["same", "linear", "root", "harmonic", "quadratic"],
         "cosine": [True, False],
-        "idf_power": [0, 0.5, 1, 2, 4],
+        "idf_power": [0, 0.5, 1, 2, 4, 8],
     }
 
     def weights(self) -> Weights:
@@ -97,7 +97,7 @@ class Stan(SessionNeighbours):
 
     grid: ClassVar = {
         "lambda2_hours": [None, 0.25, 1, 4, 24, 168, 720, 2880, 11520],
-        "lambda3": [4, 0.5, 1, 2, 8, 16, 32, 64],
+        "lambda3": [4, 0.5, 1, 2, 8, 16, 32, 64, 256],
         "lambda1": [2, 0.25, 0.5, 1, 4, 8, 16, None],
         **NEIGHBOUR_GRID,
     }

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from benchmarks.quality.protocol import LIST_LENGTH, Grid
+from benchmarks.quality.protocol import LIST_LENGTH, Grid, Settings, limit
 from benchmarks.quality.streaming.events import Events
 from stream_app.contract.dating import SECOND
 from stream_app.contract.messages import Repeats
@@ -16,18 +16,15 @@ from stream_app.ranking.profiles import TOO_SOON
 HOUR = 3600 * SECOND
 NO_ITEM = -1
 VOTES = ["every event", "strength", "strong only", "first only"]
-TREND_GRID: Grid = {"trend_hours": [24, 0.05, 0.25, 1, 4, 96, 384, 1536, None], "votes": VOTES}
-
-
-def limit(setting: float | None) -> float:
-    """None is no limit, since JSON has no infinity."""
-    return inf if setting is None else setting
+TREND_GRID: Grid = {"trend_hours": [24, 0.01, 0.05, 0.25, 1, 4, 96, 384, 1536, None], "votes": VOTES}
 
 
 class StreamingPeer(ABC):
     """Equal scores, and so the rest of a short list, go by a trend with a half-life of `trend_hours`."""
 
     grid: ClassVar[Grid]
+    starts: ClassVar[list[Settings]] = [{}]
+    """Settings that help only in combination, which a search of one at a time would miss."""
 
     def __init__(self, events: Events, repeats: Repeats, **settings: Any) -> None:
         self.events, self.settings, self._repeats = events, settings, repeats

@@ -5,13 +5,14 @@ from functools import partial
 import numpy as np
 
 from benchmarks.quality.protocol import Settings, search, search_questions, tested_questions
+from benchmarks.quality.streaming.counts import Trending
 from benchmarks.quality.streaming.events import Events
-from benchmarks.quality.streaming.peer import StreamingPeer
+from benchmarks.quality.streaming.peer import TREND_GRID, StreamingPeer
 from stream_app.contract.messages import Repeats
 from stream_app.evaluation.dataset import Dataset
 from stream_app.evaluation.timeline import Timeline
 
-SEARCH_PASSES = 2
+REFINEMENTS = 1
 
 
 class StreamingReplay:
@@ -21,8 +22,12 @@ class StreamingReplay:
 
     def best_settings(self, peer_type: type[StreamingPeer]) -> Settings:
         """The best on the stretch just before the tested one."""
-        score = partial(self._hit_rate, search_questions(self._timeline), peer_type)
-        return search(peer_type.grid, score, SEARCH_PASSES)
+        score = partial(self._hit_rate, search_questions(self._timeline))
+        # With a poor trend to fall back on, a search would shun the settings that leave lists short.
+        trend_grid = {name: peer_type.grid[name] for name in TREND_GRID}
+        trend = search(trend_grid, partial(score, Trending))
+        starts = [trend | start for start in peer_type.starts]
+        return search(peer_type.grid, partial(score, peer_type), starts, REFINEMENTS)
 
     def hit_rate(self, peer_type: type[StreamingPeer], settings: Settings) -> float:
         return self._hit_rate(tested_questions(self._timeline), peer_type, settings)

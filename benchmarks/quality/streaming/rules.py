@@ -4,8 +4,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from benchmarks.quality.protocol import limit
 from benchmarks.quality.streaming.events import Events
-from benchmarks.quality.streaming.peer import HOUR, limit
+from benchmarks.quality.streaming.peer import HOUR
 from benchmarks.quality.streaming.sessions import SESSION_GRID, SessionPeer, Sessions, decay
 from stream_app.contract.messages import Repeats
 from stream_app.model.compiling import compiled
@@ -19,9 +20,9 @@ class SequentialRules(SessionPeer):
     """
 
     grid: ClassVar = {
-        "half_life_hours": [None, 0.25, 1, 4, 24, 168, 720, 2880, 11520],
-        "newest": [1, 2, 3, 5, 10, 20, 40],
-        "steps": [10, 1, 2, 5, 20, 40, 80],
+        "half_life_hours": [None, 0.05, 0.25, 1, 4, 24, 168, 720, 2880, 11520],
+        "newest": [1, 2, 3, 5, 10, 20, 40, 80, 160],
+        "steps": [10, 1, 2, 5, 20, 40, 80, 160],
         "step_decay": ["harmonic", "same", "linear", "root", "quadratic"],
         "item_decay": ["harmonic", "same", "linear", "root", "quadratic"],
         **SESSION_GRID,

@@ -1,16 +1,16 @@
 """Histories cut into sessions, for the peers that learn from those."""
 
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from benchmarks.quality.protocol import Grid
+from benchmarks.quality.protocol import Grid, limit
 from benchmarks.quality.streaming.events import Events
-from benchmarks.quality.streaming.peer import HOUR, TREND_GRID, StreamingPeer, limit
+from benchmarks.quality.streaming.peer import HOUR, TREND_GRID, StreamingPeer
 from stream_app.contract.messages import Repeats
 
 SESSION_GRID: Grid = {
-    "gap_hours": [None, 0.1, 0.5, 4, 36],
+    "gap_hours": [None, 0.02, 0.1, 0.5, 4, 36],
     "current": ["history", "last visit", "this visit"],
     **TREND_GRID,
 }
@@ -48,6 +48,15 @@ class SessionPeer(StreamingPeer):
     The current session is the `newest` events of the user's "history", of their "last visit" even if it is
     over, or of "this visit", which may have none yet.
     """
+
+    starts: ClassVar = [
+        {},
+        *(
+            {"gap_hours": gap, "current": current}
+            for gap in (0.1, 4)
+            for current in ("last visit", "this visit")
+        ),
+    ]
 
     def __init__(self, events: Events, repeats: Repeats, **settings: Any) -> None:
         super().__init__(events, repeats, **settings)
