@@ -55,8 +55,9 @@ def measure_peers(
         for name in sets:
             if not (missing := [peer for peer in peers if peer in family and peer not in kept.get(name, {})]):
                 continue
-            data = load_public(folder, REPLAYS[name].source)
-            replay = PeerReplay(data) if family is LIBRARIES else StreamingReplay(data, REPLAYS[name].repeats)
+            source, repeats = REPLAYS[name]
+            data = load_public(folder, source)
+            replay = PeerReplay(data) if family is LIBRARIES else StreamingReplay(data, repeats, name)
             for peer in missing:
                 print(f"{name}: {peer}", file=sys.stderr)
                 settings = replay.best_settings(family[peer])
