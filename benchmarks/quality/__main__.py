@@ -13,7 +13,7 @@ from benchmarks.quality.peer_replay import PeerReplay
 from benchmarks.quality.peers import LIBRARIES
 from benchmarks.quality.product import BLENDS, product_hit_rates
 from benchmarks.quality.sequences import (
-    BY_USER,
+    INTERLEAVED,
     ORDERS,
     PUBLISHED,
     leave_one_out,
@@ -38,7 +38,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument(
         "--only", choices=["peers", "product"], help="measure nothing else; kept peers are still printed"
     )
-    parser.add_argument("--order", choices=ORDERS, default=BY_USER, help="how the sequences are fed")
+    parser.add_argument("--order", choices=ORDERS, default=INTERLEAVED, help="how the sequences are fed")
     options = parser.parse_args()
     for name in options.sets:
         path = options.data / REPLAYS[name].source if name in REPLAYS else sequences_path(options.data, name)

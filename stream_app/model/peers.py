@@ -9,11 +9,15 @@ from stream_app.model.interactions import value_of
 from stream_app.model.timelines import ENTRY, TASTES, Timelines, first_from, place_of, time_of
 from stream_app.model.units import Units
 
-ANCHORS, RATERS, REACH = 3, 16, 15
+ANCHORS, REACH = 5, 15
+# The first anchor's raters are read until they have cost this much: each their stretch, and some to find it.
+_BUDGET, _COST_OF_FINDING = 700, 8
+# The rows of the values that `count_votes` gives.
+VOTES, VOTERS, NEXT = range(3)
 _BACKWARDS, _FRESH_RATERS = 0.7, 10
-# A stretch of a history: its places in the cells, that of the item which it shares, and its weight.
-STRETCH = record(start="i8", end="i8", middle="i8", weight="f8")
-TALLY = record(total="f4", voters="i4")
+# A stretch of a history: its places in the cells, that of the item which it shares, and its weights.
+STRETCH = record(start="i8", end="i8", middle="i8", weight="f8", next_weight="f8")
+TALLY = record(total="f4", next="f4", voters="i4")
 
 
 @compiled
@@ -24,11 +28,11 @@ def find_stretches(
     starts: np.ndarray,
     tastes: np.ndarray,
     shares: np.ndarray,
-    is_anchor: np.ndarray,
+    ages: np.ndarray,
     share_of: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Where each taste's stretches start, and those. The anchors' raters must be tidy."""
-    most = len(askers) * ANCHORS * RATERS
+    """Where each taste's stretches start, and those. Tastes of an age under ANCHORS must have tidy raters."""
+    most = len(askers) * ANCHORS * _BUDGET // _COST_OF_FINDING
     found, anchors, newer = np.empty(most, ENTRY), np.empty(most, np.int64), np.empty(most, np.int64)
     found_starts, count = np.zeros(len(tastes) + 1, np.int64), 0
     # 1. Each anchor's newest raters, less the asker and those whom a newer anchor has brought.
@@ -37,15 +41,17 @@ def find_stretches(
         for taste in range(starts[request], starts[request + 1]):
             head = raters.heads[tastes[taste]]
             place, passed = head.start + head.length, 0
-            while is_anchor[taste] and place > head.start and passed < RATERS:
+            budget = _BUDGET / np.sqrt(1 + ages[taste]) if ages[taste] < ANCHORS else 0
+            while budget > 0 and place > head.start:
                 place -= 1
                 rater = raters.cells[place]
                 if rater.stamp & TASTES:
                     is_new = rater.other != askers[request]
                     for earlier in range(np.uint64(first), np.uint64(found_starts[taste])):
                         is_new &= found[earlier].other != rater.other
-                    found[count], anchors[count], newer[count] = rater, tastes[taste], passed
+                    found[count], anchors[count], newer[count] = rater, taste, passed
                     count, passed = count + is_new, passed + 1
+                    budget -= _COST_OF_FINDING + min(histories.heads[rater.other].length, 2 * REACH + 1)
             found_starts[taste + 1] = count
     # 2. The stretch of each one's history, and its weight.
     stretches, cells = np.empty(count, STRETCH), histories.cells
@@ -54,19 +60,17 @@ def find_stretches(
             share_of[tastes[taste]] = shares[taste]
         for index in range(found_starts[starts[request]], found_starts[starts[request + 1]]):
             rater, stretch, overlap = found[index], stretches[index], np.float32(0)
-            head = histories.heads[rater.other]
+            head, anchor = histories.heads[rater.other], tastes[anchors[index]]
             middle = first_from(cells, head.start, head.start + head.length, time_of(rater.stamp))
-            if cells[middle].other != anchors[index] or cells[middle].stamp != rater.stamp:
-                middle = place_of(
-                    histories, rater, anchors[index]
-                )  # Slower, but it finds its way among ties.
+            if cells[middle].other != anchor or cells[middle].stamp != rater.stamp:
+                middle = place_of(histories, rater, anchor)  # Slower, but it finds its way among ties.
             start, end = max(head.start, middle - REACH), min(head.start + head.length, middle + REACH + 1)
             for place in range(np.uint64(start), np.uint64(end)):
                 overlap += share_of[cells[place].other] * np.float32(cells[place].stamp & TASTES != 0)
             stretch.start, stretch.end, stretch.middle = start, end, middle
-            stretch.weight = overlap * np.sqrt(
-                overlap / (end - start + 5) / (1 + newer[index] / _FRESH_RATERS)
-            )
+            freshness = 1 / np.sqrt(1 + newer[index] / _FRESH_RATERS)
+            stretch.weight = freshness * overlap * np.sqrt(overlap / (end - start + 5))
+            stretch.next_weight = freshness * 0.5 ** ages[anchors[index]]
         for taste in range(starts[request], starts[request + 1]):
             share_of[tastes[taste]] = 0
     return found_starts, stretches
@@ -81,32 +85,34 @@ def count_votes(
     distrust: np.ndarray,
     tallies: np.ndarray,
 ) -> tuple[np.ndarray, ...]:
-    """For each group of stretches: where its items start, those that have any votes, and the votes."""
+    """For each group of stretches: where its items start, those that have any votes, and their values."""
     offsets = np.arange(-REACH, REACH + 1)
-    by_offset = (np.sign(offsets) * np.where(offsets < 0, -_BACKWARDS, 1.0)) / np.sqrt(np.abs(offsets) + 1e-9)
-    most = len(stretches) * len(offsets) + 1
-    new_starts, items, votes, count = (
-        np.zeros(len(starts), np.int64),
-        np.empty(most, np.int64),
-        np.empty(most),
-        0,
+    by_offset = np.where(offsets < 0, _BACKWARDS, np.minimum(offsets, 1.0)) / np.sqrt(
+        np.maximum(np.abs(offsets), 1)
     )
+    is_next = (offsets == 1) + (offsets == 2) / 4
+    most = len(stretches) * len(offsets) + 1
+    new_starts, items, values = np.zeros(len(starts), np.int64), np.empty(most, np.int64), np.empty((3, most))
+    count = 0
     for group in range(len(starts) - 1):
         end = count
         for stretch in stretches[starts[group] : starts[group + 1]]:
-            weight, shift = stretch.weight / units.span, REACH - stretch.middle
+            weight, next_weight = stretch.weight / units.span, stretch.next_weight / units.span
             for place in range(stretch.start, stretch.end):
-                entry = cells[np.uint64(place)]
+                entry, offset = cells[np.uint64(place)], np.uint64(place - stretch.middle + REACH)
                 liking = approval(entry.stamp, value_of(entry.stamp, entry.value, units), units)
-                vote, tally = weight * liking * by_offset[np.uint64(place + shift)], tallies[entry.other]
+                vote, tally = weight * liking * by_offset[offset], tallies[entry.other]
                 items[np.uint64(end)] = entry.other
                 end += (tally.voters == 0) & (vote > 0)
                 tally.total += vote
+                tally.next += next_weight * liking * is_next[offset] * (vote > 0)
                 tally.voters += vote > 0
         for item in items[count:end]:
             tally, kept = tallies[np.uint64(item)], np.uint64(count)
-            items[kept], votes[kept] = item, tally.total * (1 - distrust[group] / tally.voters)
-            count += votes[kept] > 1e-9
-            tally.total = tally.voters = 0
+            trusted = tally.voters - distrust[group]
+            items[kept], values[VOTERS, kept], share = item, trusted, trusted / tally.voters
+            values[VOTES, kept], values[NEXT, kept] = tally.total * share, tally.next * share
+            count += trusted > 1e-9
+            tally.total = tally.next = tally.voters = 0
         new_starts[group + 1] = count
-    return new_starts, items[:count], votes[:count]
+    return new_starts, items[:count], values

@@ -9,8 +9,6 @@
 Here a is 0 for the newest rating, n(i) counts i's ratings, and `titles` counts those that have the word.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from stream_app.model.arrays import grown, record
@@ -22,6 +20,7 @@ from stream_app.ranking.context import Context, ItemCache
 from stream_app.ranking.eligibility import Available
 from stream_app.ranking.pairs import Pairs
 from stream_app.ranking.recent import faded, is_in_visit, liked_ages, recent_tastes
+from stream_app.ranking.table import Table
 
 JUST_NOW, LATELY = range(2)
 _SUMS = record(just_now="f4", lately="f4")
@@ -31,28 +30,16 @@ _WELL_KNOWN = 300
 _ALL = slice(None)
 
 
-@dataclass
-class Near:
+class Near(Table):
     """near(i; q) for the available items that are not the user's own, whatever the request's filters.
 
     `values` and each request's `largest` have a row for JUST_NOW and one for LATELY. The logarithm of
     `product` is the sum of the two signals, less a constant.
     """
 
-    pairs: Pairs
-    values: np.ndarray
-    largest: np.ndarray
-    product: np.ndarray
-    _last: tuple[Pairs, np.ndarray] | None = None
-
-    def at(self, pairs: Pairs) -> np.ndarray:
-        """Both signals ask for the same pairs, so the last answer is kept."""
-        if not self._last or self._last[0] is not pairs:
-            (here, there), found = self.pairs.matches(pairs), np.zeros((2, len(pairs)))
-            for which in (JUST_NOW, LATELY):
-                found[which][there] = self.values[which][here]
-            self._last = pairs, found
-        return self._last[1]
+    def __init__(self, pairs: Pairs, values: np.ndarray, largest: np.ndarray, product: np.ndarray) -> None:
+        super().__init__(pairs, values)
+        self.largest, self.product = largest, product
 
 
 @once_per_batch

@@ -1,5 +1,6 @@
 """The newest of a user's tastes, from which the blend's personal signals start."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -54,7 +55,14 @@ def _newer(batch: Batch, flags: np.ndarray) -> np.ndarray:
 
 @once_per_batch
 def _affinities(batch: Batch) -> np.ndarray:
-    return batch.profiles.affinity(recent_tastes(batch))
+    """Learned weights know only what they have seen, so without ratings a seed is as strong as is usual."""
+    tastes, state = recent_tastes(batch), batch.state
+    if not (state.totals.ratings or batch.profiles.from_seeds) and batch.context.net_for(batch.queries[0]):
+        usual = state.units.low + (
+            state.totals.approval / state.totals.tastes if state.totals.tastes else state.units.span
+        )
+        tastes = replace(tastes, values=np.where(tastes.stamps == SEED, usual, tastes.values))
+    return batch.profiles.affinity(tastes)
 
 
 @cache

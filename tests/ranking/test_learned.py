@@ -1,6 +1,7 @@
 """The learned score and the signals that only it reads, against their formulas. Lists under any weights."""
 
 from collections import Counter, defaultdict
+from itertools import accumulate
 from math import log, sqrt
 from random import Random
 
@@ -110,10 +111,11 @@ def test_peers_votes(seed):
         (item, max(0, liking - 0.25) * 0.9**age)
         for age, (item, liking) in enumerate(histories["u0"][:-31:-1])
     ]
-    anchors = [item for item, weight in recent if weight][:3]
-    votes, voters, met = Counter(), Counter(), {"u0"}
-    for anchor in anchors:
-        for newer, user in enumerate(raters[anchor][:16]):
+    anchors = [item for item, weight in recent if weight][:5]
+    votes, following, voters, met = Counter(), Counter(), Counter(), {"u0"}
+    for k, anchor in enumerate(anchors):
+        spent = accumulate((8 + min(31, len(histories[user])) for user in raters[anchor]), initial=0)
+        for newer, user in enumerate(user for user in raters[anchor] if next(spent) < 700 / sqrt(1 + k)):
             middle = [item for item, _ in histories[user]].index(anchor)
             stretch = dict(list(enumerate(histories[user], -middle))[max(0, middle - 15) : middle + 16])
             overlap = sum(dict(recent).get(item, 0) for item, _ in stretch.values()) / sum(
@@ -123,15 +125,25 @@ def test_peers_votes(seed):
                 if offset and approval and user not in met:
                     vote = approval * overlap**1.5 / sqrt(abs(offset) * (len(stretch) + 5) * (1 + newer / 10))
                     votes[item] += vote * (1 if offset > 0 else 0.7)
+                    following[item] += (
+                        approval * 0.5**k / offset**2 / sqrt(1 + newer / 10) * (offset in (1, 2))
+                    )
                     voters[item] += 1
             met.add(user)
-    distrust = np.average([3 * (len(raters[each]) / 150) ** 2 for each in anchors], weights=[1, 0.7, 0.49])
-    expected = {
-        item: log(1 + total * (1 - distrust / voters[item]) / 0.007)
-        for item, total in votes.items()
-        if item not in dict(histories["u0"])
-    }
-    assert signal(taught(events), "peers", Query("u0")) == pytest.approx(expected, rel=1e-4) != {}
+    distrust = np.average(
+        [3 * (len(raters[each]) / 150) ** 2 for each in anchors], weights=0.7 ** np.arange(5)
+    )
+    for name, sums, floor in (
+        ("peers", votes, 0.007),
+        ("many_peers", voters, 1),
+        ("peers_next", following, 0.2),
+    ):
+        expected = {
+            item: log(1 + total * (1 - distrust / voters[item]) / floor)
+            for item, total in (+sums).items()
+            if item not in dict(histories["u0"])
+        }
+        assert signal(taught(events), name, Query("u0")) == pytest.approx(expected, rel=1e-4) != {}
 
 
 @large
@@ -207,6 +219,14 @@ def test_whatever_is_learned_three_accounts_plant_nothing_and_one_takes_one_plac
         )
     )
     with_random_weights(recommender, seed)
-    for name in ("peers", "after_last", "just_now", "lately"):
+    for name in ("peers", "many_peers", "peers_next", "after_last", "just_now", "lately"):
         assert "planted" not in signal(recommender, name, Query(seed_items=["seed"]))
     assert sum(item.startswith("obscure") for item in ids(recommender.recommend())) <= 1
+
+
+def test_without_ratings_a_seed_is_as_strong_as_the_events_that_were_learned_from():
+    site = with_random_weights(Recommender())
+    for user, item in (("ann", "dune"), ("ann", "ubik"), ("bo", "dune")):
+        site.interact(user, item)
+    assert signal(site, "just_now", Query("bo")).keys() == {"ubik"}
+    assert signal(site, "after_last", Query(seed_items=["dune"])) == signal(site, "after_last", Query("bo"))

@@ -94,8 +94,7 @@ def alike_titles(batch: Batch, depth: int) -> Pairs:
 @plugins.source(learned_only=True)
 def nearest(batch: Batch, depth: int) -> Pairs:
     """The items with the highest `lately`, however they stand."""
-    near = nearness(batch)
-    return _best_near(batch, near.values[LATELY, : len(near.pairs)].astype(np.float64), 2 * depth)
+    return _best_near(batch, nearness(batch).values[LATELY].astype(np.float64), 2 * depth)
 
 
 def _best_near(batch: Batch, scores: np.ndarray, count: int) -> Pairs:

@@ -1,14 +1,17 @@
 """What people like this user chose, when they were where the user is now. Only the learned weights read it.
 
-The anchors are the user's three newest tastes that are not poor. Each of an anchor's 16 newest raters gives a
-stretch of their history, 15 places either way.
+The anchors are the user's five newest tastes that are not poor, numbered k from 0. Each of an anchor's newest
+raters gives a stretch of their history, 15 places either way, unless a newer anchor has brought them. Raters
+are read until they have cost 700 / sqrt(1 + k), each 8 and the length of their history up to 31.
 
-    overlap  = the share of the user's recent tastes that is in the stretch, each by affinity(r) · 0.9^a
-    vote(i)  = approval(i) · overlap^1.5 / sqrt(d · (its length + 5) · (1 + newer raters / 10))
-               where i is d places from the anchor; times 0.7 if it came first
-    votes(i) = Σ vote(i) · (1 − distrust / voters), with a distrust of 3 if the anchors have 150 raters
+    overlap   = the share of the user's recent tastes that is in the stretch, each by affinity(r) · 0.9^a
+    freshness = 1 / sqrt(1 + newer raters / 10)
+    trust(i)  = 1 − distrust / i's voters, or 0; the distrust is 3 if the anchors have 150 raters
+    votes(i)  = trust(i) · Σ approval(i) · freshness · overlap^1.5 / sqrt(d · (the stretch's length + 5))
+                where i is d places from the anchor; times 0.7 if it came first
+    next(i)   = trust(i) · Σ approval(i) · freshness · 0.5^k / d², where i came 1 or 2 places after
 
-It reads histories and no rows, so it never lags.
+They read histories and no rows, so they never lag.
 """
 
 from typing import NamedTuple
@@ -16,15 +19,14 @@ from typing import NamedTuple
 import numpy as np
 
 from stream_app import plugins
-from stream_app.model.peers import ANCHORS, TALLY, count_votes, find_stretches
+from stream_app.model.peers import ANCHORS, NEXT, TALLY, VOTERS, VOTES, count_votes, find_stretches
 from stream_app.model.timelines import tidy
 from stream_app.model.votes import distrust_among
 from stream_app.ranking.batch import Batch, once_per_batch
 from stream_app.ranking.pairs import Pairs
-from stream_app.ranking.reasons import Part, largest_contributors
+from stream_app.ranking.reasons import Part, largest_contributors, total_of
 from stream_app.ranking.recent import faded, liked_ages, recent_tastes, shares_of
-
-_FLOOR = 0.007
+from stream_app.ranking.table import Table
 
 
 class _Stretches(NamedTuple):
@@ -37,38 +39,51 @@ class _Stretches(NamedTuple):
 
 def _name_anchors(batch: Batch, pairs: Pairs, terms: dict[str, np.ndarray]) -> Part:
     tastes, found = recent_tastes(batch), _stretches(batch)
-    voted, amounts = _count(batch, found.starts, np.zeros(len(tastes)))
     shown, takers = pairs.of(tastes.pairs.requests)
-    amounts = voted.values_at(shown, amounts)
-    return Part(terms["peers"], largest_contributors(batch, tastes, shown.requests, takers, amounts, pairs))
+    amounts = _count(batch, found.starts, np.zeros(len(tastes))).at(shown)[VOTES]
+    return Part(total_of(terms), largest_contributors(batch, tastes, shown.requests, takers, amounts, pairs))
 
 
 @plugins.signal(weight=None, explain=_name_anchors)
 def peers(batch: Batch, pairs: Pairs) -> np.ndarray:
     """ln(1 + votes(i) / 0.007)"""
-    voted, votes = _votes(batch)
-    return np.log(1 + voted.values_at(pairs, votes) / _FLOOR)
+    return np.log(1 + _votes(batch).at(pairs)[VOTES] / 0.007)
+
+
+@plugins.signal(weight=None, explain=_name_anchors)
+def many_peers(batch: Batch, pairs: Pairs) -> np.ndarray:
+    """ln(1 + trust(i) · i's voters)"""
+    return np.log(1 + _votes(batch).at(pairs)[VOTERS])
+
+
+@plugins.signal(weight=None, explain=_name_anchors)
+def peers_next(batch: Batch, pairs: Pairs) -> np.ndarray:
+    """ln(1 + next(i) / 0.2)"""
+    return np.log(1 + _votes(batch).at(pairs)[NEXT] / 0.2)
 
 
 @plugins.source(learned_only=True)
 def peers_choices(batch: Batch, depth: int) -> Pairs:
-    """The items with the most votes."""
-    return batch.shortlisted(*_votes(batch), depth)
+    """The items with the highest votes(i) · voters."""
+    votes = _votes(batch)
+    return batch.shortlisted(
+        votes.pairs, np.log(votes.values[VOTES] * votes.values[VOTERS] + 1e-30), 3 * depth // 2
+    )
 
 
 @once_per_batch
-def _votes(batch: Batch) -> tuple[Pairs, np.ndarray]:
+def _votes(batch: Batch) -> Table:
     found = _stretches(batch)
     return _count(batch, found.starts[recent_tastes(batch).pairs.starts], found.distrust)
 
 
-def _count(batch: Batch, starts: np.ndarray, distrust: np.ndarray) -> tuple[Pairs, np.ndarray]:
+def _count(batch: Batch, starts: np.ndarray, distrust: np.ndarray) -> Table:
     state, stretches = batch.state, _stretches(batch).stretches
     tallies = state.scratch.zeros(batch.context.slot_count, TALLY)
-    starts, items, votes = count_votes(
+    starts, items, values = count_votes(
         state.histories.cells, state.units, starts, stretches, distrust, tallies
     )
-    return Pairs(starts, items), votes
+    return Table(Pairs(starts, items), values)
 
 
 @once_per_batch
@@ -80,7 +95,7 @@ def _stretches(batch: Batch) -> _Stretches:
         shares_of(batch, faded(batch, 0.9)),
         state.scratch.zeros(batch.context.slot_count, np.dtype("f4")),
     )
-    askers = batch.profiles.users, tastes.starts, tastes.items, shares.astype("f4"), is_anchor
+    askers = batch.profiles.users, tastes.starts, tastes.items, shares.astype("f4"), ages
     starts, stretches = find_stretches(state.by_user, state.by_item, *askers, zeros)
     distrust = shares_of(batch, is_anchor * 0.7**ages) * distrust_among(
         state.items.sums["tastes"][tastes.items]
