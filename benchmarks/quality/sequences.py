@@ -44,6 +44,7 @@ def read_sequences(path: Path) -> Sequences:
 def events_to_feed(sequences: Sequences, order: str) -> list[tuple[str, str]]:
     """All but each user's last two items."""
     events = [(user, item) for user, items in sequences.items() for item in items[:-2]]
+    # In the files, neighbouring users have often reviewed the same item, which then looks like a trend.
     if order == BY_USER:
         return events
     # Without an offset of their own, all users with equally many items would act at the same moments.

@@ -37,7 +37,7 @@ class Learner:
         self._context, start = context, context.model.weights
         self._sampler, self._random = Sampler(context.state), Random(0)
         self._trainer = Trainer(context, start.parameters) if context.settings.learning.enabled else None
-        self.trials = start.examples
+        self.trials, self._last = start.examples, start
         is_usable = self._trainer and context.net
         self._leads = dict(start.leads) if is_usable else {}
         self._in_use = set(start.in_use if is_usable else ())
@@ -66,13 +66,12 @@ class Learner:
                 self._trainer.learn(trial.example)
 
     def is_ahead_by(self, trials: int) -> bool:
-        """Whether it has made so many trials since the model's weights, or has ruled anew on their use."""
-        held = self._context.model.weights
-        return self.trials >= held.examples + trials or self._in_use != set(held.in_use)
+        """Whether it has made so many trials since the last version, or has ruled anew on its use."""
+        return self.trials >= self._last.examples + trials or self._in_use != set(self._last.in_use)
 
     def weights(self, version: int) -> Weights:
-        held = self._context.model.weights
-        return Weights(
+        held = self._last
+        self._last = Weights(
             version=version,
             examples=self.trials if self._trainer else held.examples,
             parameters=self._trainer.parameters() if self._trainer else held.parameters,
@@ -80,6 +79,7 @@ class Learner:
             in_use=sorted(self._in_use),
             live_hit_rate=replace(self._live) if self._live.choices else None,
         )
+        return self._last
 
     def _chance(self) -> float:
         return max(_LEAST_CHANCE, 1 / (1 + self.trials // _TRIALS_PER_STEP))

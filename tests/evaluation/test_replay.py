@@ -14,6 +14,7 @@ from stream_app.evaluation.timeline import Timeline
 from stream_app.ranking.settings import RankingSettings
 from tests.evaluation.generated import at_random, dataset, two_tastes
 
+FIXED = RankingSettings(learning={"enabled": False})
 LEARNED = [
     *[(user, "a", 5, 1) for user in range(5)],
     *[(user, "b", 5, 2) for user in range(4)],
@@ -42,7 +43,11 @@ def test_figures_of_a_file_small_enough_to_work_out():
     }
 
 
-@pytest.mark.parametrize("rows_a_moment", [1, 2000], ids=["distinct times", "ties, in the order of items"])
+@pytest.mark.parametrize(
+    "rows_a_moment",
+    [pytest.param(1, marks=pytest.mark.soak), 2000],
+    ids=["distinct times", "ties, in the order of items"],
+)
 def test_every_algorithm_scores_at_chance_on_random_items(rows_a_moment):
     data = at_random(rows_a_moment=rows_a_moment)
     timeline = Timeline(data)
@@ -60,7 +65,7 @@ def test_every_algorithm_scores_at_chance_on_random_items(rows_a_moment):
 
 
 def test_a_pattern_is_found():
-    figures = evaluate(two_tastes(), algorithms=["blend", "popular"], n=5).algorithms
+    figures = evaluate(two_tastes(), settings=FIXED, algorithms=["blend", "popular"], n=5).algorithms
     assert figures["blend"]["hit_rate"] > 1.5 * figures["popular"]["hit_rate"]
 
 
@@ -98,12 +103,18 @@ def test_refusals_name_the_cause(data, options, cause):
 
 @pytest.mark.parametrize(
     ("name", "measured"),
-    [("movielens-small", 0.1449), ("movietweetings", 0.2292), ("amazon-beauty", 0.1889)],
+    [
+        ("movielens-small", 0.1449),
+        *(
+            pytest.param(*each, marks=pytest.mark.soak)
+            for each in [("movietweetings", 0.2292), ("amazon-beauty", 0.1889)]
+        ),
+    ],
 )
-def test_the_defaults_on_public_data(shared_data, name, measured):
+def test_the_fixed_weights_on_public_data(shared_data, name, measured):
     """About 2,000 evenly spaced questions, as all take minutes."""
     data = load_public(shared_data, name)
-    timeline, lists = Timeline(data), Lists(data, RankingSettings(), ["blend", "trending"], 10)
+    timeline, lists = Timeline(data), Lists(data, FIXED, ["blend", "trending"], 10)
     rows = timeline.questions()
     hits = [
         [

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
+from stream_app import Recommender
 from stream_app.evaluation.protocols import evaluate
 from stream_app.evaluation.softmax import fit_weights
 from stream_app.evaluation.tuning import tune
@@ -33,7 +34,7 @@ def test_the_fit_finds_the_weights_that_made_the_choices():
 
 
 def test_a_fit_that_wins_on_later_ratings_is_recommended_and_its_settings_give_its_figure(tmp_path):
-    data = shelves_then(loyal_until=1)
+    data = shelves_then(loyal_until=1, users=800)
     tuning = tune(data, settings=IMPERSONAL)
     assert tuning.recommended
     assert hit_rate(data, IMPERSONAL) == tuning.present_hit_rate
@@ -58,3 +59,14 @@ def test_a_lead_by_luck_is_not_recommended():
     tunings = [tune(at_random(users=200, rows_a_moment=50), seed=seed) for seed in range(5, 10)]
     assert any(tuning.fitted_hit_rate > tuning.present_hit_rate for tuning in tunings)
     assert not any(tuning.recommended for tuning in tunings)
+
+
+@pytest.mark.soak
+def test_saved_weights_give_a_new_system_a_warm_start(tmp_path):
+    data, path = shelves_then(loyal_until=1), tmp_path / "weights.json"
+    assert "They beat the fixed ones" in tune(data, settings=IMPERSONAL, save_weights=path).notes[-1]
+    recommender = Recommender(IMPERSONAL, scale=data.scale, learning={"start_from": path})
+    recommender.apply(data.catalogue())
+    recommender.rate("newcomer", "0", 5)
+    assert recommender.weights.live_hit_rate is None
+    assert {int(item.item_id) % 15 for item in recommender.recommend("newcomer").items} == {0}

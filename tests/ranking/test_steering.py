@@ -9,6 +9,7 @@ from benchmarks.quality.datasets import load_public
 from stream_app import Recommender
 from stream_app.contract.dating import DAY, SECOND
 from stream_app.contract.messages import RatingEvent
+from stream_app.evaluation.timeline import Timeline
 from stream_app.model.words import words_of
 from tests.compiled import large, usual_only
 from tests.ranking.shop import ids
@@ -252,3 +253,40 @@ def test_poor_raters_count_among_those_that_three_accounts_cannot_outvote():
         changes_of([RatingEvent(*row, START + time) for time, row in enumerate(ratings)], site.settings.scale)
     )
     assert "planted" not in ids(similar(site, "seed", n=100))
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize(("name", "scale"), [("movielens-small", "0..5"), ("movietweetings", "0..10")])
+def test_the_rules_hold_under_the_weights_that_real_ratings_teach(shared_data, name, scale):
+    data, site = load_public(shared_data, name), Recommender(scale=scale)
+    ratings, top = Timeline(data).ratings, site.settings.scale.high
+    site.apply(data.catalogue())
+    site.model.apply(ratings[:-30_000].changes())
+    site.replay(ratings[-30_000:].changes())
+    assert "never" in site.weights.in_use
+    users, last_second = (
+        Random(0).sample(sorted(set(ratings.user_ids)), 200),
+        int(ratings.times.max()) / SECOND,
+    )
+
+    visitors = ids(site.recommend())
+    usual, novel = (
+        sum(len(set(visitors) & set(ids(reply))) for reply in site.recommend_many(users, novelty=novelty))
+        for novelty in (0, 0.5)
+    )
+    for item in Random(2).sample(with_raters(site, 1, 3), 100):
+        site.rate("flooder", item, top, timestamp=last_second)
+    flooded = len(set(ids(site.recommend())) - set(visitors))
+    for number in range(10):
+        site.rate(f"critic {number}", "flop", top / 5, timestamp=last_second)
+    for number in range(5):
+        site.rate(f"friend {number}", "ours", top, timestamp=last_second)
+    reached = sum("ours" in ids(reply) for reply in site.recommend_many(users))
+    print(f"{name}: novelty {usual} to {novel}; one account changed {flooded}; five reached {reached}")
+    for user in users[:2]:
+        for item in site.recommend(user, n=6, explain=True).items:
+            print(
+                user, item.title, [reason.title or reason.category or reason.kind for reason in item.because]
+            )
+    assert "flop" not in ids(site.recommend(n=100))
+    assert (flooded <= 1, reached < 10, novel <= usual / 2) == (True, True, True)
