@@ -25,6 +25,8 @@ class Steps(NamedTuple):
     # min(1, Σ trend(i; long_days) over all items / enough_evidence), and less if few people are active.
     # It keeps a few accounts, or a few live ratings after an old import, from pushing aside what is popular.
     evidence: float
+    # That sum / 300 − 3, rounded down and kept between 1 and 10: the fans that mean anything at this traffic.
+    enough_fans: int = 1
 
 
 class Baseline(ItemCache):
@@ -48,7 +50,8 @@ class Baseline(ItemCache):
         evidence = max(_LEAST_EVIDENCE, self._all_trends / context.settings.blend.enough_evidence)
         all_totals = max(1, state.totals.approval / state.units.span)
         evidence = min(1, _step_above(evidence)) * self._crowd(context, now)
-        self.steps = Steps(now=now, all_totals=_step_above(all_totals), evidence=evidence)
+        enough_fans = min(10, max(1, int(self._all_trends / 300 - 3)))
+        self.steps = Steps(now, _step_above(all_totals), evidence, enough_fans)
 
     def _crowd(self, context: Context, now: float) -> float:
         """From 0 to 1, a quarter for each fifth of `enough_people` beyond the first."""

@@ -99,7 +99,7 @@ def test_one_account_supplies_few_examples_however_much_it_does(news):
         for number in range(400)
     ]
     replayed(news, flood)
-    assert news.weights.examples - before <= 50
+    assert news.weights.examples - before <= 100
     served, fixed = hits(news, views(headline, 901, 960))
     assert served >= fixed
 

@@ -1,7 +1,8 @@
 """How new an item is, and how fast it is moving. Only the learned weights read these.
 
-    now(i) = Σ approval · 2^(−age / 1 hour), over those of the 200 latest users whose newest taste is i
-    age(i) = ln(1 + the hours since `published_at`, or else since i's first fan) / 2
+    now(i)    = Σ approval · 2^(−age / 1 hour), over those of the 200 latest users whose newest taste is i
+    age(i)    = ln(1 + the hours since `published_at`, or else since i's first fan) / 2
+    belief(i) = evidence · min(1, i's fans / enough_fans)², so that a handful are no trend on a busy site
 
 A trend needs three fans. `now` needs one, but each account adds to one item only. Ages count back from T.
 """
@@ -39,41 +40,39 @@ def _name_newness(batch: Batch, pairs: Pairs, terms: dict[str, np.ndarray]) -> P
 
 @plugins.signal(weight=None, per_item=True, explain=name_trend)
 def hour_trend(context: Context, items: np.ndarray) -> np.ndarray:
-    """evidence · ln(1 + trend(i; short_days / 24) / 0.1)"""
+    """belief(i) · ln(1 + trend(i; short_days / 24) / 0.1)"""
     return _trend(context, items, SHORTEST, 0.1)
 
 
 @plugins.signal(weight=None, per_item=True, explain=name_trend)
 def day_trend(context: Context, items: np.ndarray) -> np.ndarray:
-    """evidence · ln(1 + trend(i; short_days) / 0.3)"""
+    """belief(i) · ln(1 + trend(i; short_days) / 0.3)"""
     return _trend(context, items, SHORT, 0.3)
 
 
 @plugins.signal(weight=None, per_item=True, explain=name_popularity)
 def week_trend(context: Context, items: np.ndarray) -> np.ndarray:
-    """evidence · ln(1 + trend(i; long_days))"""
+    """belief(i) · ln(1 + trend(i; long_days))"""
     return _trend(context, items, LONG, 1)
 
 
 @plugins.signal(weight=None, per_item=True, explain=name_popularity)
 def month_trend(context: Context, items: np.ndarray) -> np.ndarray:
-    """evidence · ln(1 + trend(i; 4 · long_days))"""
+    """belief(i) · ln(1 + trend(i; 4 · long_days))"""
     return _trend(context, items, LONGEST, 1)
 
 
 @plugins.signal(weight=None, per_item=True, explain=_name_newness)
 def young(context: Context, items: np.ndarray) -> np.ndarray:
-    """6.5 − age(i), if i has `published_at` or three fans"""
-    sums, published = (
-        context.state.items.sums.take(items),
-        context.state.lifetimes.times["published_at"][items],
-    )
-    return (_OLDEST - ages(context, items)) * ((sums["tastes"] - sums["poor"] >= 3) | (published > -NEVER))
+    """6.5 − age(i). Without `published_at` it needs three fans, and enough of them as in belief(i)"""
+    is_dated = context.state.lifetimes.times["published_at"][items] > -NEVER
+    by_fans = (_fans(context, items) >= 3) * _following(context, items)
+    return (_OLDEST - ages(context, items)) * np.maximum(is_dated, by_fans)
 
 
 @plugins.signal(weight=None, impersonal=True, explain=name_trend)
 def right_now(batch: Batch, pairs: Pairs) -> np.ndarray:
-    """evidence · ln(1 + now(i) / 0.1)"""
+    """belief(i) · ln(1 + now(i) / 0.1)"""
     return batch.context.current(_Now).values[pairs.items]
 
 
@@ -94,7 +93,20 @@ def ages(context: Context, items: np.ndarray) -> np.ndarray:
 
 def _trend(context: Context, items: np.ndarray, half_life: int, floor: float) -> np.ndarray:
     steps = context.current(Baseline).steps
-    return steps.evidence * np.log1p(context.state.trends.at(steps.now, items, half_life) / floor)
+    return _belief(context, items) * np.log1p(context.state.trends.at(steps.now, items, half_life) / floor)
+
+
+def _belief(context: Context, items: np.ndarray) -> np.ndarray:
+    return context.current(Baseline).steps.evidence * _following(context, items)
+
+
+def _following(context: Context, items: np.ndarray) -> np.ndarray:
+    return np.minimum(1, _fans(context, items) / context.current(Baseline).steps.enough_fans) ** 2
+
+
+def _fans(context: Context, items: np.ndarray) -> np.ndarray:
+    sums = context.state.items.sums
+    return sums["tastes"][items] - sums["poor"][items]
 
 
 class _Births(ItemCache):
@@ -121,12 +133,12 @@ class _Now(ItemCache):
     values, items = np.zeros(0), np.zeros(0, np.int64)
 
     def update(self, context: Context, items: np.ndarray) -> None:
-        state, evidence = context.state, context.current(Baseline).steps.evidence
+        state = context.state
         says = state.ledger.latest.says(state.by_user, state.units)
         ago = np.maximum(0, state.trends.times[BY_THREE] - says.times) / state.trends.half_lives[SHORTEST]
         is_fan = says.approvals > 0
         chosen, sums = Pairs.from_lists([says.items[is_fan]]).summed((says.approvals * np.exp2(-ago))[is_fan])
         self.values = grown(self.values, context.slot_count)
         self.values[self.items] = 0
-        self.values[chosen.items] = evidence * np.log1p(sums / 0.1)
+        self.values[chosen.items] = _belief(context, chosen.items) * np.log1p(sums / 0.1)
         self.items = best(state, chosen, rounded(np.log(sums + 1e-300)), chosen.lengths)[0].items
