@@ -108,7 +108,7 @@ class Recommender(Verbs[None, Reply]):
         self._finish(self._steps(changes, _EXAMPLES_OF_A_BATCH / max(1, changes.event_count()), self._now))
 
     def replay(self, changes: Changes) -> None:
-        """The same as if they came one by one, each at the time of its date."""
+        """As if they came one by one, each at its date: ratings and marks first, then interactions."""
         self._finish(self._steps(changes, 1, None))
 
     def _finish(self, steps: Iterator[bool]) -> None:
@@ -119,7 +119,7 @@ class Recommender(Verbs[None, Reply]):
         """Apply the changes, with a pause after each example."""
         if not (learner := self._learner):
             return self.model.apply(changes)
-        for part, choice in learner.split(changes, chance):
+        for part, choice in learner.split(changes, lambda: chance):
             self.model.apply(part)
             if choice:
                 self.model.advance(clock() if clock else choice.time)

@@ -41,7 +41,8 @@ class WeightKeeper:
         if not learner or position <= snapshot.rows_read_at:
             yield changes
             return
-        for part, choice in learner.split(changes, self._budget.chance(changes.event_count())):
+        chance = self._budget.chance(changes.event_count())
+        for part, choice in learner.split(changes, lambda: 0 if self._budget.is_spent else chance):
             yield part
             if choice and position > snapshot.rows_read_at:
                 with self._budget.spending():
@@ -63,7 +64,12 @@ class WeightKeeper:
             return
         # Counted before the answer comes, since the log may bring the new version first.
         after, self._version, trials = self._version, self._version + 1, learner.trials
-        if await store_weights(self._redis, learner.weights(self._version), after):
+        try:
+            is_stored = await store_weights(self._redis, learner.weights(self._version), after)
+        except StreamAppError:
+            self._version = after
+            raise
+        if is_stored:
             self._trials = trials
         else:
             self._learner = None

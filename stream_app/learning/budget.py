@@ -26,6 +26,11 @@ class Budget:
         self._rate = self._rate * exp(-elapsed / _RATE_SECONDS) + events / _RATE_SECONDS
         return max(0, min(self._share / self._rate, self._saved / events)) / self._cost if events else 0
 
+    @property
+    def is_spent(self) -> bool:
+        """The chance rests on what draws cost of late, and those of this batch may cost far more."""
+        return self._saved <= 0
+
     @contextmanager
     def spending(self) -> Iterator[None]:
         started = self._clock()

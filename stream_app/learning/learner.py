@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from random import Random
 
 from msgspec.structs import replace
@@ -45,9 +45,9 @@ class Learner:
         self._last_users, self._supplied = deque[str](), Counter[str]()
         self._has_failed = False
 
-    def split(self, changes: Changes, most: float = 1) -> Iterator[tuple[Changes, Choice | None]]:
-        """Apply each part, and then `study` its choice. No event's chance to be one is above `most`."""
-        return self._sampler.split(changes, lambda: min(most, self._chance()))
+    def split(self, changes: Changes, most: Callable[[], float]) -> Iterator[tuple[Changes, Choice | None]]:
+        """Apply each part, and then `study` its choice. No event's chance to be one is above `most()`."""
+        return self._sampler.split(changes, lambda: min(most(), self._chance()))
 
     def study(self, choice: Choice) -> None:
         state = self._context.state

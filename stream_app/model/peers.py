@@ -16,8 +16,8 @@ _BUDGET, _COST_OF_FINDING = 700, 8
 VOTES, VOTERS, NEXT = range(3)
 _BACKWARDS, _FRESH_RATERS = 0.7, 10
 # A stretch of a history: its places in the cells, that of the item which it shares, and its weights.
-STRETCH = record(start="i8", end="i8", middle="i8", weight="f8", next_weight="f8")
-TALLY = record(total="f4", next="f4", voters="i4")
+STRETCH = record(start="i8", end="i8", middle="i8", weight="f8", next_weight="f8", distrust="f8")
+TALLY = record(total="f4", next="f4", distrust="f4", voters="i4")
 
 
 @compiled
@@ -29,6 +29,7 @@ def find_stretches(
     tastes: np.ndarray,
     shares: np.ndarray,
     ages: np.ndarray,
+    distrust: np.ndarray,
     share_of: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Where each taste's stretches start, and those. Tastes of an age under ANCHORS must have tidy raters."""
@@ -70,6 +71,7 @@ def find_stretches(
             stretch.start, stretch.end, stretch.middle = start, end, middle
             freshness = 1 / np.sqrt(1 + newer[index] / _FRESH_RATERS)
             stretch.weight = freshness * overlap * np.sqrt(overlap / (end - start + 5))
+            stretch.distrust = distrust[anchors[index]]
             stretch.next_weight = freshness * 0.5 ** ages[anchors[index]]
         for taste in range(starts[request], starts[request + 1]):
             share_of[tastes[taste]] = 0
@@ -82,7 +84,6 @@ def count_votes(
     units: Units,
     starts: np.ndarray,
     stretches: np.ndarray,
-    distrust: np.ndarray,
     tallies: np.ndarray,
 ) -> tuple[np.ndarray, ...]:
     """For each group of stretches: where its items start, those that have any votes, and their values."""
@@ -106,13 +107,14 @@ def count_votes(
                 end += (tally.voters == 0) & (vote > 0)
                 tally.total += vote
                 tally.next += next_weight * liking * is_next[offset] * (vote > 0)
+                tally.distrust += stretch.distrust * (vote > 0)
                 tally.voters += vote > 0
         for item in items[count:end]:
             tally, kept = tallies[np.uint64(item)], np.uint64(count)
-            trusted = tally.voters - distrust[group]
+            trusted = tally.voters - tally.distrust / tally.voters
             items[kept], values[VOTERS, kept], share = item, trusted, trusted / tally.voters
             values[VOTES, kept], values[NEXT, kept] = tally.total * share, tally.next * share
-            count += trusted > 1e-9
-            tally.total = tally.next = tally.voters = 0
+            count += trusted > 1e-5
+            tally.total = tally.next = tally.distrust = tally.voters = 0
         new_starts[group + 1] = count
     return new_starts, items[:count], values

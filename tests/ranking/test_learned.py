@@ -112,7 +112,7 @@ def test_peers_votes(seed):
         for age, (item, liking) in enumerate(histories["u0"][:-31:-1])
     ]
     anchors = [item for item, weight in recent if weight][:5]
-    votes, following, voters, met = Counter(), Counter(), Counter(), {"u0"}
+    votes, following, distrust, voters, met = Counter(), Counter(), Counter(), Counter(), {"u0"}
     for k, anchor in enumerate(anchors):
         spent = accumulate((8 + min(31, len(histories[user])) for user in raters[anchor]), initial=0)
         for newer, user in enumerate(user for user in raters[anchor] if next(spent) < 700 / sqrt(1 + k)):
@@ -129,17 +129,15 @@ def test_peers_votes(seed):
                         approval * 0.5**k / offset**2 / sqrt(1 + newer / 10) * (offset in (1, 2))
                     )
                     voters[item] += 1
+                    distrust[item] += 3 * (len(raters[anchor]) / 150) ** 2
             met.add(user)
-    distrust = np.average(
-        [3 * (len(raters[each]) / 150) ** 2 for each in anchors], weights=0.7 ** np.arange(5)
-    )
     for name, sums, floor in (
         ("peers", votes, 0.007),
         ("many_peers", voters, 1),
         ("peers_next", following, 0.2),
     ):
         expected = {
-            item: log(1 + total * (1 - distrust / voters[item]) / floor)
+            item: log(1 + total * (1 - distrust[item] / voters[item] ** 2) / floor)
             for item, total in (+sums).items()
             if item not in dict(histories["u0"])
         }
@@ -221,6 +219,7 @@ def test_whatever_is_learned_three_accounts_plant_nothing_and_one_takes_one_plac
     with_random_weights(recommender, seed)
     for name in ("peers", "many_peers", "peers_next", "after_last", "just_now", "lately"):
         assert "planted" not in signal(recommender, name, Query(seed_items=["seed"]))
+        assert "planted" not in signal(recommender, name, Query(seed_items=["seed", "obscure 1"]))
     assert sum(item.startswith("obscure") for item in ids(recommender.recommend())) <= 1
 
 
@@ -230,3 +229,14 @@ def test_without_ratings_a_seed_is_as_strong_as_the_events_that_were_learned_fro
         site.interact(user, item)
     assert signal(site, "just_now", Query("bo")).keys() == {"ubik"}
     assert signal(site, "after_last", Query(seed_items=["dune"])) == signal(site, "after_last", Query("bo"))
+
+
+def test_neither_one_accounts_returns_nor_anyones_marks_change_what_an_item_counts_for():
+    site = with_random_weights(Recommender())
+    site.interact("robot", "dune", timestamp=START)
+    names = site.ranker.context.inputs.of_pairs
+    before = [signal(site, name, Query()) for name in names]
+    for number in range(1, 9):
+        site.interact("robot", "dune", timestamp=START - 3600 * number)
+        site.feedback(f"critic {number}", "dune", "unwanted", timestamp=START)
+    assert [signal(site, name, Query()) for name in names] == before

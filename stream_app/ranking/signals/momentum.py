@@ -78,12 +78,13 @@ def right_now(batch: Batch, pairs: Pairs) -> np.ndarray:
 
 @plugins.source(learned_only=True)
 def risers(batch: Batch, depth: int) -> Pairs:
-    """The items with the highest `hour_trend`, and those with the highest `right_now`."""
+    """The items with the highest `hour_trend` or `right_now`, if they have nearly enough fans."""
     context, counts = batch.context, np.full(len(batch), depth)
     if context.current(Baseline).steps.evidence < _LEAST_EVIDENCE:
         return Pairs.none(len(batch))
     rising = context.current(_HourChart).top(batch, counts)
-    return joined([rising, batch.eligible.first_of(context.current(_Now).items, counts)])[0]
+    pairs = joined([rising, batch.eligible.first_of(context.current(_Now).items, counts)])[0]
+    return pairs.take((_following(context, pairs.items) > 0.5).nonzero()[0])
 
 
 def ages(context: Context, items: np.ndarray) -> np.ndarray:

@@ -6,15 +6,13 @@ are read until they have cost 700 / sqrt(1 + k), each 8 and the length of their 
 
     overlap   = the share of the user's recent tastes that is in the stretch, each by affinity(r) · 0.9^a
     freshness = 1 / sqrt(1 + newer raters / 10)
-    trust(i)  = 1 − distrust / i's voters, or 0; the distrust is 3 if the anchors have 150 raters
+    trust(i)  = 1 − the mean distrust of its voters' anchors / i's voters, or 0. At 150 raters that is 3
     votes(i)  = trust(i) · Σ approval(i) · freshness · overlap^1.5 / sqrt(d · (the stretch's length + 5))
                 where i is d places from the anchor; times 0.7 if it came first
     next(i)   = trust(i) · Σ approval(i) · freshness · 0.5^k / d², where i came 1 or 2 places after
 
 They read histories and no rows, so they never lag.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
@@ -29,18 +27,13 @@ from stream_app.ranking.recent import faded, liked_ages, recent_tastes, shares_o
 from stream_app.ranking.table import Table
 
 
-class _Stretches(NamedTuple):
-    """`starts` are by taste, and `distrust` by request."""
-
-    starts: np.ndarray
-    stretches: np.ndarray
-    distrust: np.ndarray
-
-
 def _name_anchors(batch: Batch, pairs: Pairs, terms: dict[str, np.ndarray]) -> Part:
-    tastes, found = recent_tastes(batch), _stretches(batch)
+    tastes, (starts, stretches) = recent_tastes(batch), _stretches(batch)
+    # The votes of each anchor alone, all trusted, since they only share out what the signals came to.
+    stretches = stretches.copy()
+    stretches["distrust"] = 0
     shown, takers = pairs.of(tastes.pairs.requests)
-    amounts = _count(batch, found.starts, np.zeros(len(tastes))).at(shown)[VOTES]
+    amounts = _count(batch, starts, stretches).at(shown)[VOTES]
     return Part(total_of(terms), largest_contributors(batch, tastes, shown.requests, takers, amounts, pairs))
 
 
@@ -73,31 +66,23 @@ def peers_choices(batch: Batch, depth: int) -> Pairs:
 
 @once_per_batch
 def _votes(batch: Batch) -> Table:
-    found = _stretches(batch)
-    return _count(batch, found.starts[recent_tastes(batch).pairs.starts], found.distrust)
+    starts, stretches = _stretches(batch)
+    return _count(batch, starts[recent_tastes(batch).pairs.starts], stretches)
 
 
-def _count(batch: Batch, starts: np.ndarray, distrust: np.ndarray) -> Table:
-    state, stretches = batch.state, _stretches(batch).stretches
+def _count(batch: Batch, starts: np.ndarray, stretches: np.ndarray) -> Table:
+    state = batch.state
     tallies = state.scratch.zeros(batch.context.slot_count, TALLY)
-    starts, items, values = count_votes(
-        state.histories.cells, state.units, starts, stretches, distrust, tallies
-    )
+    starts, items, values = count_votes(state.histories.cells, state.units, starts, stretches, tallies)
     return Table(Pairs(starts, items), values)
 
 
 @once_per_batch
-def _stretches(batch: Batch) -> _Stretches:
+def _stretches(batch: Batch) -> tuple[np.ndarray, np.ndarray]:
     state, tastes, ages = batch.state, recent_tastes(batch).pairs, liked_ages(batch)
-    is_anchor = ages < ANCHORS
-    tidy(state.by_item, tastes.items[is_anchor])
-    shares, zeros = (
-        shares_of(batch, faded(batch, 0.9)),
-        state.scratch.zeros(batch.context.slot_count, np.dtype("f4")),
-    )
-    askers = batch.profiles.users, tastes.starts, tastes.items, shares.astype("f4"), ages
-    starts, stretches = find_stretches(state.by_user, state.by_item, *askers, zeros)
-    distrust = shares_of(batch, is_anchor * 0.7**ages) * distrust_among(
-        state.items.sums["tastes"][tastes.items]
-    )
-    return _Stretches(starts, stretches, np.bincount(tastes.requests, distrust, len(batch)).astype(float))
+    tidy(state.by_item, tastes.items[ages < ANCHORS])
+    shares = shares_of(batch, faded(batch, 0.9)).astype("f4")
+    distrust = distrust_among(state.items.sums["tastes"][tastes.items])
+    askers = batch.profiles.users, tastes.starts, tastes.items, shares, ages, distrust
+    zeros = state.scratch.zeros(batch.context.slot_count, shares.dtype)
+    return find_stretches(state.by_user, state.by_item, *askers, zeros)

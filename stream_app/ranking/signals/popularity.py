@@ -67,8 +67,8 @@ def fans(context: Context, items: np.ndarray) -> np.ndarray:
 
 @plugins.signal(weight=None, per_item=True, monotone=True)
 def well_liked(context: Context, items: np.ndarray) -> np.ndarray:
-    """3 · (total(i) + 1.2) / (n(i) + 2)"""
-    return 3 * (_total(context, items) + 1.2) / (context.state.items.sums["tastes"][items] + 2)
+    """3 · (total(i) + 6) / (n(i) + 10)"""
+    return 3 * (_total(context, items) + 6) / (context.state.items.sums["tastes"][items] + 10)
 
 
 @plugins.source()

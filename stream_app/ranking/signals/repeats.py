@@ -12,7 +12,6 @@ from stream_app.contract.dating import DAY
 from stream_app.contract.messages import Reason
 from stream_app.model.timelines import time_of
 from stream_app.ranking.batch import Batch, once_per_batch
-from stream_app.ranking.context import Context
 from stream_app.ranking.pairs import Pairs
 from stream_app.ranking.reasons import Part, plain_part, total_of
 from stream_app.ranking.table import Table
@@ -56,13 +55,6 @@ def met_lately(batch: Batch, pairs: Pairs) -> np.ndarray:
 def met_last(batch: Batch, pairs: Pairs) -> np.ndarray:
     """3.5 − ln(1 + the user's interactions since the last of them) / 2, and at least 0"""
     return _looked_up(batch, pairs, _LAST)
-
-
-@plugins.signal(weight=None, per_item=True, monotone=True)
-def returned_to(context: Context, items: np.ndarray) -> np.ndarray:
-    """ln(1 + 3 · i's entries beyond each person's first / (n(i) + 3))"""
-    heads, people = context.state.raters.heads[items], context.state.items.sums["tastes"][items]
-    return np.log1p(3 * (heads["length"] - heads["gaps"] - people) / (people + 3))
 
 
 @plugins.signal(weight=None, per_request=True)
