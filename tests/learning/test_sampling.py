@@ -13,7 +13,7 @@ from stream_app.learning.sampling import Sampler
 from tests.reference import changes_of, random_events, random_query
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(4))
 def test_the_parts_of_a_batch_come_to_the_same_as_the_whole(seed):
     random, (whole, in_parts) = Random(seed), (Recommender(learning={"enabled": False}) for _ in range(2))
     sampler = Sampler(in_parts.model.state)

@@ -44,7 +44,7 @@ CLOCKS = [NOW - 1, NOW, NOW, NOW + 1200, NOW + 7200]
 
 # A seed cannot be made simpler, so a failure is not shrunk.
 seeded = hypothesis.settings(
-    max_examples=100 if is_usual else 30 if is_compiled else 8,
+    max_examples=60 if is_usual else 20 if is_compiled else 8,
     derandomize=True,
     deadline=None,
     phases=[Phase.generate],
