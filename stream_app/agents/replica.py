@@ -156,6 +156,9 @@ class Replica:
                     self.wake_waiters()
                 elif entry.measure and self._keeps_rows:
                     snapshot.announced[entry.measure].update(entry.item_hashes)
+                elif entry.hurries_rows:
+                    snapshot.model.stale.hurry()
+                    self.wake_waiters()
                 elif entry.has_weights:
                     snapshot.has_new_weights = True
                 elif entry.scale and entry.scale != self._scale:

@@ -4,19 +4,21 @@ import asyncio
 import os
 import sys
 import time
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
 from stream_app.agents.replica import Replica, Snapshot
-from stream_app.agents.row_pace import RowPace
+from stream_app.agents.row_pace import SWEEP_SECONDS, Backlog, Quota, RowPace
 from stream_app.agents.warm_up import warm_up_rows
 from stream_app.broker.cluster import Cluster
 from stream_app.broker.feed import Feed
-from stream_app.contract.dating import now
+from stream_app.contract.dating import SECOND, now
 from stream_app.model.model import Model
 from stream_app.model.similarity import MEASURES, SHARDS, Rows, Standing
+from stream_app.model.similarity.stale import Stale
 from stream_app.recovery.outages import Outages
 from stream_app.store.connection import Connection
 from stream_app.store.overview import Progress
@@ -29,7 +31,8 @@ class Slice(NamedTuple):
     """The next stale rows of a measure or, without one, the news that none is left."""
 
     snapshot: Snapshot
-    measure: str | None
+    measure: str | None = None
+    quota: Quota = Quota(0, 0)
 
 
 class Computed(NamedTuple):
@@ -48,9 +51,28 @@ def _give_way() -> None:
         os.nice(10)
 
 
-def _timed_rows(model: Model, measure: str, limit: int) -> tuple[Rows, float]:
+def _timed_rows(model: Model, measure: str, quota: Quota) -> tuple[Rows, float]:
     started = time.thread_time()
-    return model.compute_rows(measure, limit), time.thread_time() - started
+    return model.compute_rows(measure, *quota), time.thread_time() - started
+
+
+def _backlogs(model: Model) -> dict[str, Backlog]:
+    return {
+        measure: Backlog(count, stale.oldest_large() is not None, stale.is_hurried)
+        for measure, stale in model.stale.of.items()
+        if (count := stale.count())
+    }
+
+
+def _first_due(stale: Stale) -> int | None:
+    """When the first change that is still missing fell due. A small one may wait for two sweeps."""
+    if (oldest := stale.oldest()) is None or stale.is_hurried:
+        return oldest
+    return _least([stale.oldest_large(), oldest + 2 * SWEEP_SECONDS * SECOND])
+
+
+def _least(positions: Iterable[int | None]) -> int | None:
+    return min((each for each in positions if each is not None), default=None)
 
 
 class RowKeeper:
@@ -64,7 +86,7 @@ class RowKeeper:
         self._snapshot: Snapshot | None = None
         self._partition_count = 0
         self._partitions: list[int] = []
-        self._claim_position = self._claim_time = 0
+        self._claim_position = self._claim_time = self._changed_at = 0
         self._in_hand = asyncio.Lock()
         # The position at which the rows were last reported to be current.
         self._clean_at: int | None = None
@@ -79,21 +101,24 @@ class RowKeeper:
         while True:
             snapshot = self._claim_shards()
             snapshot.model.advance(now())
-            if not (stale := [measure for measure in MEASURES if snapshot.model.stale.count(measure)]):
+            if snapshot.model.changed_at != self._changed_at:
+                self._changed_at = snapshot.model.changed_at
+                self.pace.note_change()
+            if not (backlogs := _backlogs(snapshot.model)):
                 self._clean_at = snapshot.position
-                return Slice(snapshot, None)
+                return Slice(snapshot)
             self._clean_at = None
-            measure, wait = self.pace.first_due(stale)
+            measure, wait = self.pace.first_due(backlogs)
             if wait <= 0:
-                return Slice(snapshot, measure)
+                return Slice(snapshot, measure, self.pace.quota(measure, backlogs[measure]))
             await self._wait_for_a_change(max(wait, 0.001))
 
     async def compute(self, due: Slice) -> Computed:
-        snapshot, measure, started = *due, time.monotonic()
+        snapshot, measure, quota, started = *due, time.monotonic()
         if not measure:
             return Computed(MEASURES[0], ([], []), [], self._progress(snapshot))
         async with snapshot.in_use:
-            job = self._thread.submit(_timed_rows, snapshot.model, measure, self.pace.rows_per_slice[measure])
+            job = self._thread.submit(_timed_rows, snapshot.model, measure, quota)
             rows, spent = await asyncio.wrap_future(job)
             standings = snapshot.model.standing_of(rows.item_hashes)
             return Computed(measure, rows, standings, self._progress(snapshot), started, spent)
@@ -102,7 +127,7 @@ class RowKeeper:
         measure, rows, standings, progress, started, spent = computed
         await self._outages.retry(partial(store_rows, self._redis, measure, rows, standings, progress))
         if spent is not None:
-            self.pace.note_slice(measure, started, spent, len(rows[0]), progress.items)
+            self.pace.note_slice(measure, started, spent, len(rows[0]))
         self._in_hand.release()
 
     async def _wait_for_a_change(self, seconds: float) -> None:
@@ -123,16 +148,14 @@ class RowKeeper:
 
     def _progress(self, snapshot: Snapshot) -> Progress:
         stale, position = snapshot.model.stale, snapshot.position
-        oldest = min(
-            (since for measure in MEASURES if (since := stale.oldest(measure)) is not None), default=None
-        )
+        oldest = _least(map(Stale.oldest, stale.of.values()))
         if oldest is None:
             clean_at, stale_since = position, None
         elif oldest <= self._claim_position:
             # Nothing is known of the rows that came with a shard until they have been computed here.
             clean_at, stale_since = 0, self._claim_time
         else:
-            clean_at, stale_since = oldest - 1, oldest
+            clean_at, stale_since = oldest - 1, _least(map(_first_due, stale.of.values()))
         if snapshot.model.state.visitors.owed:
             # An erasure is not done while Redis holds what a merge gave to the erased user.
             clean_at = 0

@@ -35,7 +35,8 @@ class Model:
         }
         self.stale = StaleRows({name: self.measures[name].stale for name in MEASURES})
         self.weights = Weights()
-        self._position = 0
+        # The log position of the last changes.
+        self.changed_at = 0
 
     def builder(self, more_kinds: Collection[str] = ()) -> ChangeBuilder:
         """For events that this model is to learn."""
@@ -45,7 +46,7 @@ class Model:
 
     def apply(self, changes: Changes, position: int = 0) -> None:
         """Merge changes, any number of times, and in any order but that of ties. `position` is the log's."""
-        self._position = position
+        self.changed_at = position
         self._note(self.state.learn(changes))
 
     def advance(self, now: int) -> None:
@@ -55,7 +56,7 @@ class Model:
 
     def _note(self, effects: list[np.ndarray]) -> None:
         for measure in self.measures.values():
-            measure.stale.note(effects, self._position)
+            measure.stale.note(effects, self.changed_at)
 
     def counts(self) -> tuple[int, int, int]:
         """Users who have anything in force, known items, and ratings that were not removed."""
@@ -86,10 +87,13 @@ class Model:
         self.state.items.add(item_ids)
         self.state.fit()
 
-    def compute_rows(self, measure: str, limit: int) -> Rows:
-        """Recompute up to `limit` stale rows of the owned shards, which then count as clean."""
+    def compute_rows(self, measure: str, limit: int, small: int | None = None) -> Rows:
+        """Recompute up to `limit` stale rows of the owned shards, which then count as clean.
+
+        Those that have drifted far come first. Of the others, it takes no more than `small`.
+        """
         chosen = self.measures[measure]
-        items = chosen.stale.take_oldest(limit)
+        items = chosen.stale.take_due(limit, limit if small is None else small)
         return Rows(self.state.items.hashes[items].tolist(), chosen.pack(*chosen.compute(items)))
 
     def standing_of(self, item_hashes: list[int]) -> list[Standing]:

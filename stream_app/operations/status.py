@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 import msgspec
 
@@ -11,12 +12,13 @@ from stream_app.broker.horizon import Horizon, find_horizon
 from stream_app.broker.topic_checks import topic_warnings
 from stream_app.contract.dating import SECOND
 from stream_app.contract.weights import LiveHitRate, Mode
-from stream_app.errors import Unavailable
+from stream_app.errors import StreamAppError, Unavailable
 from stream_app.operations.missing import compare_holdings
 from stream_app.settings import Settings
 from stream_app.store.agreement import odd_workers
 from stream_app.store.connection import Connection
 from stream_app.store.overview import Overview, Progress, read_overview
+from stream_app.store.rows import hurry_rows
 from stream_app.store.upgrade import refuse_format_1
 from stream_app.store.weights import read_weights
 
@@ -42,7 +44,7 @@ class Status(msgspec.Struct):
     # Records on the input topics that Redis does not hold yet.
     lag: int
     stale_rows: int
-    # Seconds since the oldest change that a similarity row does not reflect.
+    # Seconds by which the similarity rows are late. A large change is due at once, a small one in minutes.
     row_lag: float
     dead_letters: int
     # Records that Kafka dropped before Redis held them.
@@ -84,7 +86,7 @@ class Monitor:
         horizon = await find_horizon(self._cluster, overview.bookmarks)
         all_well_at = topics_checked_at = time.monotonic()
         # Where the log stood once the events were stored, and once their rows were.
-        stored = computed = None
+        stored = computed = hurried = None
         while True:
             if horizon.lag(overview.bookmarks):
                 stored = computed = None  # A Redis that was put back has to get there again.
@@ -92,6 +94,11 @@ class Monitor:
                 computed = computed or overview.head
                 if all(each.position >= computed for each in overview.workers_of("serve") if each.position):
                     return await self.status()
+            elif hurried != stored:
+                hurried = stored
+                # A login that may only read, or a full Redis, just has longer to wait.
+                with suppress(StreamAppError):
+                    await hurry_rows(self._redis)
             if on_progress:
                 on_progress(self._status(overview, horizon))
             await asyncio.sleep(_POLL)

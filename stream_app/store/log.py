@@ -26,7 +26,7 @@ class LogBroken(Exception):
 
 @dataclass(slots=True)
 class Entry:
-    """One of: a batch with the bookmarks that it reached, new rows or weights, or the settings in force."""
+    """One of: a batch with its bookmarks, new rows or weights, a call for rows, or the settings in force."""
 
     position: int
     changes: Changes | None = None
@@ -34,6 +34,7 @@ class Entry:
     measure: str | None = None
     item_hashes: list[int] = field(default_factory=list)
     has_weights: bool = False
+    hurries_rows: bool = False
     scale: Scale | None = None
     row_settings: str = ""
 
@@ -77,6 +78,8 @@ class Follower:
             return Entry(position, measure=fields[b"measure"].decode(), item_hashes=hashes)
         if b"weights" in fields:
             return Entry(position, has_weights=True)
+        if b"hurry" in fields:
+            return Entry(position, hurries_rows=True)
         return Entry(
             position,
             scale=Scale.parse(fields[b"scale"].decode()),

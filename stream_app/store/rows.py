@@ -40,6 +40,11 @@ async def store_rows(
     )
 
 
+async def hurry_rows(redis: Connection) -> None:
+    """Have every change so far reach its rows now, however small."""
+    await redis.run("hurry_rows", [])
+
+
 async def read_rows(redis: Connection, measure: str, item_hashes: Sequence[int]) -> PackedRows:
     stored = await redis.call("HMGET", redis.keys.rows(measure), *map(ITEM_HASH.pack, item_hashes))
     return list(item_hashes), [row or b"" for row in stored]

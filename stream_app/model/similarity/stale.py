@@ -6,53 +6,38 @@ one history cost one pass over it.
 
 from array import array
 from collections.abc import Collection, Mapping
-from typing import NamedTuple
 
 import numpy as np
 
-from stream_app.model.arrays import grown, record
-from stream_app.model.compiling import compiled, helper, int64
+from stream_app.model.arrays import grown
+from stream_app.model.compiling import compiled
 from stream_app.model.merging import EFFECT
 from stream_app.model.similarity import SHARDS
+from stream_app.model.similarity.touching import COUNTS, LARGE_DRIFT, ROW, USER, Queues, Reach, mark, touched
 from stream_app.model.state import State
-from stream_app.model.timelines import Timelines, place_after, step_back, time_of
 
-WHOLE_HISTORY = 2**31
 _MANY_NOTES, _MOST_NOTES = 10_000, 100_000
-# `changes` is 0 for a clean row, and `since` is the log position of the first of them.
-_ROW = record(since="i8", changes="i8", is_waiting="i8")
-_USER = record(changes="i4", is_done="i4")
-
-
-class _Queue(NamedTuple):
-    """The arrays of a `Stale`, as the loop that marks rows takes them."""
-
-    rows: np.ndarray
-    waiting: np.ndarray
-    counts: np.ndarray
-    owned: np.ndarray
-    item_hashes: np.ndarray
+_TRACE = 1e-9
+_NONE = np.zeros(0, np.int64)
 
 
 class Stale:
     """One measure's stale rows, in the shards that this process owns.
 
-    A change to an entry with one of the `roles` touches the rows of the items within `reach` of it in the
-    history. With `uses_lengths` it also touches every row that could hold the changed item.
+    With `uses_lengths`, a change also touches every row that could hold the changed item.
     """
 
-    def __init__(self, state: State, roles: int, reach: int, uses_lengths: bool = False) -> None:
-        self._state, self._roles, self._reach, self._uses_lengths = state, roles, reach, uses_lengths
+    def __init__(self, state: State, reach: Reach, uses_lengths: bool = False) -> None:
+        self._state, self._reach, self._uses_lengths = state, reach, uses_lengths
         self._owned, self._owns_any = np.zeros(SHARDS, np.bool_), False
-        self._position = 0
+        self._position, self._hurried_until = 0, -1
         # The effects as bytes, and the log position of each, since these are the quickest to add to.
         self._notes, self._note_positions = bytearray(), array("q")
-        self._rows = np.zeros(0, _ROW)
-        self._all_counts = np.zeros(1, record(stale="i8", waiting="i8"))
+        self._rows, self._waiting, self._large = np.zeros(0, ROW), _NONE, _NONE
+        self._all_counts = np.zeros(1, COUNTS)
         self._counts = self._all_counts[0]
         # Rows are taken in rounds. Those that turn stale during one wait for the next, oldest first.
-        self._round = np.zeros(0, np.int64)
-        self._waiting = np.zeros(0, np.int64)
+        self._round = self._round_since = _NONE
 
     def note(self, effects: list[np.ndarray], position: int) -> None:
         self._position = position
@@ -69,51 +54,87 @@ class Stale:
         gained, self._owned, self._owns_any = owned & ~self._owned, owned, bool(shards)
         self._mark_shards(gained, self._position)
 
+    def hurry(self) -> None:
+        """No change so far is to be left to add up, however small."""
+        self._hurried_until = self._position
+
+    @property
+    def is_hurried(self) -> bool:
+        return (oldest := self.oldest()) is not None and oldest <= self._hurried_until
+
     def count(self) -> int:
+        """0 only when clean. Until rows are next taken, each change counts as one row."""
         return int(self._counts.stale) + min(len(self._note_positions), len(self._state.items.ids))
 
     def oldest(self) -> int | None:
-        positions = self._note_positions[:1].tolist()
-        if self._counts.stale:
-            firsts = np.concatenate([self._round[:1], self._waiting[: self._counts.waiting][:1]])
-            positions += self._rows["since"][firsts].tolist()
-        return min(positions, default=None)
+        """The first log position whose change may be missing from a row."""
+        waiting = self._rows["waiting_since"][self._waiting[: self._counts.waiting][:1]]
+        return min(
+            [*self._note_positions[:1], *self._round_since[:1].tolist(), *waiting.tolist()], default=None
+        )
+
+    def oldest_large(self) -> int | None:
+        """The same, of the changes that may be large for their rows."""
+        large = self._rows["large_since"][self._large[: self._counts.large][:1]]
+        return min([*self._note_positions[:1], *large.tolist()], default=None)
 
     def take(self, items: np.ndarray) -> np.ndarray:
         """Those of the items whose rows are stale. They now count as clean."""
         self._mark_noted()
-        stale = _take_stale(self._rows, items) if self._counts.stale else items[:0]
+        if not self._counts.stale:
+            return _NONE
+        stale = _take_stale(self._rows, items)
         self._counts.stale -= len(stale)
+        if not self._counts.stale:
+            self._start_round(_NONE, _NONE)
+            self._leave_large(self._counts.large)
         return stale
 
-    def take_oldest(self, limit: int) -> np.ndarray:
-        """Up to `limit` stale rows, now counted as clean. None waits longer than one round of them all."""
+    def take_due(self, limit: int, small: int) -> np.ndarray:
+        """Up to `limit` stale rows: those that have drifted far, and then up to `small` of the oldest."""
         self._mark_noted()
-        due, self._round = self._round[:limit], self._round[limit:]
-        if len(due) < limit and self._counts.waiting:
-            self._start_round(self._waiting[: self._counts.waiting])
-            return np.concatenate([self.take(due), self.take_oldest(limit - len(due))])
-        return self.take(due)
+        large = self._leave_large(limit)
+        taken = [self.take(large[self._rows["drift"][large] >= LARGE_DRIFT])]
+        wanted = min(small, limit - len(taken[0]))
+        while wanted and self._counts.stale:
+            if not len(self._round):
+                waiting = self._waiting[: self._counts.waiting]
+                self._start_round(waiting, self._rows["waiting_since"][waiting])
+            due, self._round = self._round[:wanted], self._round[wanted:]
+            self._round_since = self._round_since[wanted:]
+            taken.append(self.take(due))
+            wanted -= len(taken[-1])
+        return np.concatenate(taken)
+
+    def _leave_large(self, limit: int) -> np.ndarray:
+        queue = self._large[: self._counts.large].copy()
+        left, staying = queue[:limit], queue[limit:]
+        self._large[: len(staying)], self._counts.large = staying, len(staying)
+        self._rows["is_large"][left] = False
+        return left
 
     def _mark_shards(self, shards: np.ndarray, position: int) -> None:
         """Mark every row in these shards, and forget those in shards that are not owned."""
-        items = self._state.items
+        items, oldest = self._state.items, self.oldest()
         item_shards, rows = items.hashes[: len(items.ids)] % SHARDS, self._rows[: len(items.ids)]
-        rows["since"][shards[item_shards] & (rows["changes"] == 0)] = position
-        rows["changes"] = (rows["changes"] + shards[item_shards]) * self._owned[item_shards]
-        self._start_round(np.flatnonzero(rows["changes"]))
-        self._counts.stale = len(self._round)
+        rows["drift"] = np.maximum(rows["drift"], _TRACE * shards[item_shards]) * self._owned[item_shards]
+        stale = np.flatnonzero(rows["drift"])
+        self._start_round(stale, np.full(len(stale), position if oldest is None else oldest))
+        self._counts.stale = len(stale)
+        if not len(stale):
+            self._leave_large(self._counts.large)
+        if shards.any():
+            self.hurry()  # Nothing says how far these rows have drifted.
 
-    def _start_round(self, items: np.ndarray) -> None:
-        """Of rows that turned stale together, the most changed go first."""
-        self._round = items[np.lexsort((-self._rows["changes"][items], self._rows["since"][items]))]
+    def _start_round(self, items: np.ndarray, since: np.ndarray) -> None:
+        self._round, self._round_since = items.copy(), since
         self._rows["is_waiting"][self._waiting[: self._counts.waiting]] = False
         self._counts.waiting = 0
 
     def _mark_noted(self) -> None:
-        state = self._state
-        self._rows = grown(self._rows, len(state.items.hashes))
-        self._waiting = grown(self._waiting, len(state.items.hashes))
+        state, slots = self._state, len(self._state.items.hashes)
+        self._rows, self._waiting = grown(self._rows, slots), grown(self._waiting, slots)
+        self._large = grown(self._large, slots)
         if not self._note_positions:
             return
         notes, positions = np.frombuffer(self._notes, EFFECT), np.array(self._note_positions)
@@ -124,120 +145,42 @@ class Stale:
         if self._uses_lengths:
             notes = np.concatenate([self._notes_for_raters(notes), notes], dtype=EFFECT)
             positions = np.concatenate([np.full(len(notes) - len(positions), positions[0]), positions])
-        users = state.scratch.zeros(len(state.users.hashes), _USER)
-        stretches = _touched(
-            state.by_user, users, notes, self._roles, self._reach, state.settings.max_history
-        )
-        queue = _Queue(self._rows, self._waiting, self._all_counts, self._owned, state.items.hashes)
-        _mark(queue, state.histories.cells, self._roles, notes, positions, stretches)
+        users = state.scratch.zeros(len(state.users.hashes), USER)
+        stretches = touched(state.by_user, users, notes, self._reach, state.settings.max_history)
+        queues = Queues(self._rows, self._waiting, self._large, self._all_counts)
+        mark(queues, self._owned, state.by_user, state.items.sums, self._reach, notes, positions, stretches)
 
     def _notes_for_raters(self, notes: np.ndarray) -> np.ndarray:
         """As if every rater of the noted items had just rated them again."""
-        made = self._state.as_if_rated_again(np.unique(notes["item_slot"][notes["stamp"] & self._roles != 0]))
-        return made[made["stamp"] & self._roles != 0]
+        roles = self._reach.roles
+        made = self._state.as_if_rated_again(np.unique(notes["item_slot"][notes["stamp"] & roles != 0]))
+        return made[made["stamp"] & roles != 0]
 
 
 class StaleRows:
     """The stale rows of every measure that workers share."""
 
     def __init__(self, measures: Mapping[str, Stale]) -> None:
-        self._measures = measures
+        self.of = measures
 
     def own(self, shards: Collection[int]) -> None:
         """Gaining a shard makes all of its rows stale."""
-        for stale in self._measures.values():
+        for stale in self.of.values():
             stale.own(shards)
 
+    def hurry(self) -> None:
+        for stale in self.of.values():
+            stale.hurry()
+
     def count(self, measure: str) -> int:
-        """0 only when clean. Until rows are next computed, each change counts as one row."""
-        return self._measures[measure].count()
-
-    def oldest(self, measure: str) -> int | None:
-        """The first log position whose change may be missing from a row."""
-        return self._measures[measure].oldest()
-
-
-@compiled
-def _touched(
-    histories: Timelines, users: np.ndarray, notes: np.ndarray, roles: int, reach: int, window: int
-) -> np.ndarray:
-    """For each note, the start and end in `cells` of two stretches of history whose rows it touches.
-
-    The first is around the changed entry. The second, for a user's first note only, is around the edge of
-    the window, which each of their changes moves by at most one place.
-    """
-    cells, stretches = histories.cells, np.zeros((len(notes), 2, 2), np.int64)
-    for note in notes:
-        if note.stamp & roles:
-            users[note.user_slot].changes += 1
-    for index in range(len(notes)):
-        note = notes[index]
-        if not note.stamp & roles:
-            continue
-        user, head = users[note.user_slot], histories.heads[note.user_slot]
-        changes, end = int64(user.changes), head.start + head.length
-        touches_whole_window = changes * reach >= min(head.length, window)
-        if not touches_whole_window:
-            place = place_after(histories, int64(note.user_slot), time_of(note.stamp), int64(note.item_slot))
-            stretches[index, 0, 0] = step_back(head, cells, place, roles, reach + 1)
-            stretches[index, 0, 1] = _step_on(cells, place, end, roles, reach)
-        if not user.is_done and (touches_whole_window or head.length + changes > window):
-            edge = step_back(head, cells, end, roles, window)
-            stretches[index, 1, 0] = step_back(head, cells, edge, roles, changes)
-            inside = window if touches_whole_window else changes + reach
-            stretches[index, 1, 1] = _step_on(cells, edge, end, roles, inside)
-        user.is_done = 1
-    for note in notes:
-        users[note.user_slot].changes = users[note.user_slot].is_done = 0
-    return stretches
-
-
-@helper
-def _step_on(cells: np.ndarray, place: int, end: int, roles: int, steps: int) -> int:
-    while steps > 0 and place < end:
-        steps -= cells[place].stamp & roles != 0
-        place += 1
-    return place
-
-
-@compiled
-def _mark(
-    queue: _Queue,
-    cells: np.ndarray,
-    roles: int,
-    notes: np.ndarray,
-    positions: np.ndarray,
-    stretches: np.ndarray,
-) -> None:
-    """Count a change for the row of each note's own item, and for the rows of its stretches."""
-
-    counts = queue.counts[0]
-
-    def mark(item: int, position: int) -> None:
-        row = queue.rows[item]
-        if row.changes:
-            row.changes += 1
-        elif queue.owned[queue.item_hashes[item] & (SHARDS - 1)]:
-            row.changes, row.since = 1, position
-            counts.stale += 1
-            if not row.is_waiting:
-                row.is_waiting, queue.waiting[counts.waiting] = 1, item
-                counts.waiting += 1
-
-    for index in range(len(notes)):
-        if notes[index].stamp & roles:
-            mark(notes[index].item_slot, positions[index])
-        for stretch in range(2):
-            for entry in cells[stretches[index, stretch, 0] : stretches[index, stretch, 1]]:
-                if entry.stamp & roles:
-                    mark(entry.other, positions[index])
+        return self.of[measure].count()
 
 
 @compiled
 def _take_stale(rows: np.ndarray, items: np.ndarray) -> np.ndarray:
     stale, count = np.empty(len(items), np.int64), 0
     for item in items:
-        if rows[item].changes:
-            rows[item].changes, stale[count] = 0, item
+        if rows[item].drift:
+            rows[item].drift, stale[count] = 0, item
             count += 1
     return stale[:count]

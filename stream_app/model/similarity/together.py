@@ -16,6 +16,7 @@ from stream_app.model.counting import approval
 from stream_app.model.interactions import value_of
 from stream_app.model.similarity.measure import Measure, strongest
 from stream_app.model.similarity.stale import Stale
+from stream_app.model.similarity.touching import Reach
 from stream_app.model.state import State
 from stream_app.model.timelines import TASTES, Timelines, place_of, tidy, window_start
 from stream_app.model.units import Units
@@ -34,7 +35,8 @@ class _Parameters(NamedTuple):
 class Together(Measure):
     def __init__(self, state: State) -> None:
         settings = state.settings.together
-        super().__init__(state, Stale(state, TASTES, settings.reach), ("weight",))
+        reach = Reach(TASTES, settings.reach, float(settings.fresh_raters))
+        super().__init__(state, Stale(state, reach), ("weight",))
         self._parameters = _Parameters(
             by_distance=np.arange(1.0, settings.reach + 1) ** -settings.decay,
             backwards=float(settings.backwards),

@@ -17,7 +17,8 @@ from stream_app.model.arrays import record
 from stream_app.model.compiling import compiled, helper, int64
 from stream_app.model.lists import Lists
 from stream_app.model.similarity.measure import Measure, strongest
-from stream_app.model.similarity.stale import WHOLE_HISTORY, Stale
+from stream_app.model.similarity.stale import Stale
+from stream_app.model.similarity.touching import WHOLE_HISTORY, Reach
 from stream_app.model.state import State
 from stream_app.model.timelines import SCORES, Timelines, place_after, tidy, time_of, window_start
 from stream_app.model.units import Units
@@ -43,7 +44,7 @@ class Urpa(Measure):
     def __init__(self, state: State, as_printed: bool = False) -> None:
         settings = state.settings.urpa
         is_cosine = settings.similarity == "cosine"
-        super().__init__(state, Stale(state, SCORES, WHOLE_HISTORY, is_cosine), ("sim", "trust"))
+        super().__init__(state, Stale(state, Reach(SCORES, WHOLE_HISTORY), is_cosine), ("sim", "trust"))
         self._parameters = _Parameters(
             is_cosine=is_cosine,
             keeps_negative=as_printed,
