@@ -30,12 +30,11 @@ from stream_app.settings import Settings
 _LONGEST_JOB = 1800
 
 
-def run_command(settings: Settings, *arguments: object) -> str:
+def run_command(settings: Settings, *arguments: object, **variables: str) -> str:
     """Run `stream-app`, and return what it prints."""
     command = [sys.executable, "-P", "-m", "stream_app", *map(str, arguments)]
-    done = subprocess.run(
-        command, env=environment_of(settings), capture_output=True, text=True, timeout=_LONGEST_JOB
-    )
+    environment = environment_of(settings) | variables
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=_LONGEST_JOB)
     verify(done.returncode == 0, f"stream-app {arguments[0]} failed: {done.stderr[-500:]}")
     return done.stdout
 
@@ -52,6 +51,8 @@ class System:
             kafka=kafka.address, redis=self.redis.url, namespace=namespace, scale=data.scale, http_port=0
         ).changed(**changed)
         self.workers: dict[str, Worker] = {}
+        # More of the environment, for workers and commands.
+        self.variables: dict[str, str] = {}
 
     def __enter__(self) -> Self:
         """Start it, with no ratings, and with the catalogue unless it `is_empty`."""
@@ -73,15 +74,16 @@ class System:
 
     def add_worker(self, role: str, label: str | None = None) -> Worker:
         label = label or role
-        self.workers[label] = Worker(role, self.settings, self.directory / f"{label}.log").start(wait=False)
-        return self.workers[label]
+        self.workers[label] = worker = Worker(role, self.settings, self.directory / f"{label}.log")
+        worker.environment = environment_of(self.settings) | self.variables
+        return worker.start(wait=False)
 
     @property
     def responders(self) -> list[Process]:
         return [worker for worker in self.workers.values() if worker.role == "serve"]
 
     def command(self, *arguments: object) -> Any:
-        return json.loads(run_command(self.settings, *arguments, "--json"))
+        return json.loads(run_command(self.settings, *arguments, "--json", **self.variables))
 
     def status(self) -> Status:
         return asyncio.run(read_status(self.settings))

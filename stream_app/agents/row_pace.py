@@ -74,11 +74,10 @@ class RowPace:
 
     def first_due(self, backlogs: Mapping[str, Backlog]) -> tuple[str, float]:
         """The measure whose turn comes first, and the seconds until then."""
-        turns = {measure: self._turn(measure, backlog) for measure, backlog in backlogs.items()}
-        measure = min(
-            turns, key=lambda each: (max(turns[each], time.monotonic()), self._last[each].rested_at)
-        )
-        return measure, turns[measure] - time.monotonic()
+        now = time.monotonic()
+        waits = {measure: max(0, self._turn(measure, backlog) - now) for measure, backlog in backlogs.items()}
+        measure = min(waits, key=lambda each: (waits[each], self._last[each].rested_at))
+        return measure, waits[measure]
 
     def quota(self, measure: str, backlog: Backlog) -> Quota:
         rows = self._rows_per_slice[measure]

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from benchmarks.speed.bench import Bench
 from benchmarks.speed.figures import Findings
 from benchmarks.speed.scenarios import (
+    everyday,
     in_process,
     interactions,
     latency,
@@ -29,10 +30,12 @@ SHORT: dict[str, Scenario] = {
     "idle": latency.idle,
     "mixed": latency.mixed,
     "row-lag": row_lag.row_lag,
+    "everyday": everyday.steady_cost,
     "in-process": in_process.lists,
     "memory": size.memory,
 }
 FULL: dict[str, Scenario] = SHORT | {
+    "release": everyday.beside_release,
     "curve": latency.curve,
     "steady": latency.steady,
     "bulk-replies": latency.during_import,

@@ -42,8 +42,8 @@ def mixed(bench: Bench) -> Findings:
         verify(not schedule.finished, "the ratings ended before the replies did")
     system.settle()
     yield from (cost, echo_cost)
-    yield _beside_echo(bench, f"{name}, median", 50, answers, echoed, at_most=10)
-    yield _beside_echo(bench, f"{name}, p99", 99, answers, echoed, at_most=10)
+    yield _beside_echo(bench, f"{name}, median", 50, answers, echoed, at_most=6)
+    yield _beside_echo(bench, f"{name}, p99", 99, answers, echoed, at_most=8)
     shares = [100 * part.mean() for part in np.array_split(answers.fresh, bench.repeats)]
     fresh = Spread(float(100 * answers.fresh.mean()), float(min(shares)), float(max(shares)))
     yield Figure(f"{name}, fresh", "%", fresh, at_least=99.9)

@@ -18,7 +18,7 @@ from benchmarks.speed.load import PATIENCE, Asker, Records, Reply, Sender
 from stream_app.contract.messages import RatingEvent, Recommendation
 
 # At each rate of ratings, the seconds that the p99 of each measure may reach.
-_TARGETS = {100: {"together": 0.1}, 1_000: {"together": 1.0, "urpa": 5.0}}
+_TARGETS = {1_000: {"together": 0.5, "urpa": 2.0}}
 _MARKER_RATE = 15
 # The stale rows need this long to pile up as they would under a lasting load.
 _LEAD_IN = 3.0
