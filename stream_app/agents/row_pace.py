@@ -17,7 +17,7 @@ _LEAST_SWEEP_RATE = 20
 # Shorter gaps are common in light traffic, where each would cost hundreds of rows.
 _STOPPED_AFTER = 2.0
 # A slice has a fixed cost, so changes gather for this long. With only small ones waiting, it is a second.
-_GATHERING = {"together": 0.15, "urpa": 0.75}
+_GATHERING = {"together": 0.1, "urpa": 0.75}
 
 # Storing a slice holds up Redis, so slices are shorter while events keep coming.
 _SLICE_WHEN_QUIET = 0.02

@@ -13,7 +13,7 @@ from stream_app.model.arrays import grown
 from stream_app.model.compiling import compiled
 from stream_app.model.merging import EFFECT
 from stream_app.model.similarity import SHARDS
-from stream_app.model.similarity.touching import COUNTS, LARGE_DRIFT, ROW, USER, Queues, Reach, mark, touched
+from stream_app.model.similarity.touching import COUNTS, ROW, USER, Queues, Reach, mark, touched
 from stream_app.model.state import State
 
 _MANY_NOTES, _MOST_NOTES = 10_000, 100_000
@@ -94,7 +94,7 @@ class Stale:
         """Up to `limit` stale rows: those that have drifted far, and then up to `small` of the oldest."""
         self._mark_noted()
         large = self._leave_large(limit)
-        taken = [self.take(large[self._rows["drift"][large] >= LARGE_DRIFT])]
+        taken = [self.take(large[self._rows["drift"][large] >= self._reach.large_drift])]
         wanted = min(small, limit - len(taken[0]))
         while wanted and self._counts.stale:
             if not len(self._round):

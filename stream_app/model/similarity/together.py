@@ -22,6 +22,8 @@ from stream_app.model.timelines import TASTES, Timelines, place_of, tidy, window
 from stream_app.model.units import Units
 from stream_app.model.votes import VOTES, add_vote, take_votes
 
+_LARGE_DRIFT = 0.05
+
 
 class _Parameters(NamedTuple):
     by_distance: np.ndarray
@@ -35,7 +37,7 @@ class _Parameters(NamedTuple):
 class Together(Measure):
     def __init__(self, state: State) -> None:
         settings = state.settings.together
-        reach = Reach(TASTES, settings.reach, float(settings.fresh_raters))
+        reach = Reach(TASTES, settings.reach, _LARGE_DRIFT, float(settings.fresh_raters))
         super().__init__(state, Stale(state, reach), ("weight",))
         self._parameters = _Parameters(
             by_distance=np.arange(1.0, settings.reach + 1) ** -settings.decay,

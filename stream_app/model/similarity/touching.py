@@ -14,7 +14,6 @@ from stream_app.model.similarity import SHARDS
 from stream_app.model.timelines import SCORES, Timelines, place_after, step_back, time_of
 
 WHOLE_HISTORY = 2**31
-LARGE_DRIFT = 0.05
 # `drift` is 0 for a clean row. The log positions are those at which it joined each queue that it is in.
 ROW = record(waiting_since="i8", large_since="i8", drift="f8", is_waiting="i4", is_large="i4")
 COUNTS = record(stale="i8", waiting="i8", large="i8")
@@ -25,11 +24,12 @@ _STRETCH = record(start="i8", end="i8", changes="i8")
 class Reach(NamedTuple):
     """A change to an entry with one of the `roles` touches the rows of those within `places` of it.
 
-    A rater with r newer ones weighs 1 / sqrt(1 + r / fresh_raters).
+    From `large_drift` a row is due. A rater with r newer ones weighs 1 / sqrt(1 + r / fresh_raters).
     """
 
     roles: int
     places: int
+    large_drift: float
     fresh_raters: float = np.inf
 
 
@@ -102,7 +102,7 @@ def mark(
 
     def move(item: int, by: float, position: int) -> None:
         row = queues.rows[item]
-        if row.drift >= LARGE_DRIFT:
+        if row.drift >= reach.large_drift:
             return
         if not row.drift:
             if not owned[histories.other_hashes[item] & (SHARDS - 1)]:
@@ -113,7 +113,7 @@ def mark(
                 counts.waiting += 1
         raters = max(1, item_sums[item].scores if roles == SCORES else item_sums[item].tastes)
         row.drift += by * (1 + np.sqrt(1 + raters / reach.fresh_raters)) / (2 * raters)
-        if row.drift >= LARGE_DRIFT and not row.is_large:
+        if row.drift >= reach.large_drift and not row.is_large:
             row.is_large, row.large_since, queues.large[counts.large] = 1, position, item
             counts.large += 1
 

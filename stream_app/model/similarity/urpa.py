@@ -24,6 +24,8 @@ from stream_app.model.timelines import SCORES, Timelines, place_after, tidy, tim
 from stream_app.model.units import Units
 
 _SUMS = record(products="f8", own_squares="f8", other_squares="f8", co_raters="f8")
+# These rows cost several times as much as `together` rows, and do not follow what is new.
+_LARGE_DRIFT = 0.15
 
 
 class _Parameters(NamedTuple):
@@ -44,7 +46,7 @@ class Urpa(Measure):
     def __init__(self, state: State, as_printed: bool = False) -> None:
         settings = state.settings.urpa
         is_cosine = settings.similarity == "cosine"
-        super().__init__(state, Stale(state, Reach(SCORES, WHOLE_HISTORY), is_cosine), ("sim", "trust"))
+        super().__init__(state, Stale(state, Reach(SCORES, WHOLE_HISTORY, _LARGE_DRIFT), is_cosine), ("sim", "trust"))
         self._parameters = _Parameters(
             is_cosine=is_cosine,
             keeps_negative=as_printed,
