@@ -67,7 +67,8 @@ def _go_on(
     if marks_and_low_ratings(batch).pairs or faded_items(batch)[0]:
         # Sources know nothing of these. What they sink out of this round waits for a wider choice.
         lowest = pairs.spread(_floor(batch, pairs, scores, depth)) if depth else -np.inf
-        scores += setbacks(batch, pairs)
+        high = (rounded(scores) >= lowest).nonzero()[0]
+        scores[high] += setbacks(batch, pairs.take(high))
         kept = (rounded(scores) >= lowest).nonzero()[0]
         pairs, scores = pairs.take(kept), scores[kept]
     is_first = not len(ranked.pairs) and len(requests) == len(ranked.pairs.lengths)
