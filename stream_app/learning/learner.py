@@ -20,12 +20,12 @@ log = logging.getLogger(__name__)
 # With fewer tastes than this in the model, a list says too little to be judged.
 _FEWEST_TASTES = 200
 # At first every event is tried, then every second one, and so on down to a tenth.
-_TRIALS_PER_STEP, _LEAST_CHANCE = 2500, 0.1
+_TRIALS_PER_STEP, _LEAST_CHANCE = 10_000, 0.1
 _SHARE_WITH_REPEATS = 0.25
 # Of the last so many trials, one user supplies at most so many.
 _LAST_TRIALS, _MOST_OF_ONE_USER = 1000, 100
 # The lead is in hits. Its cap bounds what is lost when the stream changes, and its toll makes a tie a loss.
-_LEAD_TO_START, _GREATEST_LEAD, _TOLL = 8, 12, 0.003
+_LEAD_TO_START, _GREATEST_LEAD, _TOLL = 8, 20, 0.001
 # The live hit rates are means over about so many of the last choices.
 _LIVE_CHOICES = 3000
 

@@ -77,7 +77,7 @@ def test_weights_that_no_longer_fit_give_way_to_the_fixed_ones(weights_file):
     shop = site(learning={"start_from": weights_file})
     shop.model.apply(changes_of(views(own_shelf, 0, 600), Scale()))
     at_first, later = (hits(shop, views(own_shelf, *ends)) for ends in ((600, 700), (700, 800)))
-    assert at_first[1] - 20 <= at_first[0] < at_first[1], "about the cap on the lead is lost"
+    assert at_first[1] - 30 <= at_first[0] < at_first[1], "about the cap on the lead is lost"
     assert later[0] >= later[1] > 60
 
 
