@@ -1,12 +1,15 @@
 import random
+import threading
 import time
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 
 import pytest
 
 from benchmarks.speed.processes import paused
+from tests.harness import eventually
 from tests.system.outside import Outsider
-from tests.system.stored import settle
+from tests.system.stored import settle, stored_popularity
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -75,6 +78,35 @@ def test_ratings_by_others_change_a_list(outsider, system, algorithm):
         rate(f"other{other}-{algorithm}", **{hated: 1, loved: 5, discovery: 5})
     settle(system)
     assert outsider.item_ids(user_id=f"zoe-{algorithm}", algorithm=algorithm)[0] == discovery
+
+
+@contextmanager
+def events_flowing(system):
+    def trickle():
+        with closing(Outsider(system)) as other:
+            while not stop.wait(0.05):
+                other.publish("feedback", {"user_id": "idler", "item_id": "i1", "kind": "seen"})
+
+    stop = threading.Event()
+    with ThreadPoolExecutor() as pool:
+        flowing = pool.submit(trickle)
+        try:
+            yield
+        finally:
+            stop.set()
+    flowing.result()
+
+
+def test_while_events_flow_a_large_change_reaches_its_row_and_a_wait_brings_every_small_one(outsider, system):
+    fans = [{"user_id": f"viewer{n}", "item_id": "epic", "rating": 1} for n in range(1000)]
+    outsider.publish("ratings", *fans, {"user_id": "loner", "item_id": "rare", "rating": 5})
+    settle(system)
+    with events_flowing(system):
+        outsider.publish("ratings", {"user_id": "loner", "item_id": "rarer", "rating": 5})
+        eventually(lambda: outsider.item_ids(algorithm="similar", seed_items=["rare"], n=1) == ["rarer"])
+        outsider.publish("ratings", {"user_id": "latecomer", "item_id": "epic", "rating": 1})
+        settle(system)
+        assert stored_popularity(system)["epic"] == 1001 * 1_000_000
 
 
 def test_a_reply_that_misses_an_event_says_so(settings, workers):

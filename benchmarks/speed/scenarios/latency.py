@@ -3,7 +3,6 @@
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 
 import numpy as np
 
@@ -11,11 +10,14 @@ from benchmarks.speed.baselines import Echo, running_echo
 from benchmarks.speed.bench import Bench
 from benchmarks.speed.figures import Cost, Curve, Figure, Findings, Spread, percentile, verify
 from benchmarks.speed.load import Answers, Sender
+from benchmarks.speed.processes import wait_for
 from benchmarks.speed.scenarios.replies import list_rate
 from benchmarks.speed.system import System
 
 _IDLE_RATE = 100
 _MIXED_RATE = 1_000
+# Seconds in which the JVM compiles the paths of this load, which takes it most of a core.
+_MIXED_LEAD_IN = 15
 _CURVE_RATES = (250, 1_000, 2_000, 4_000, 8_000, 16_000, 32_000, 64_000)
 _SATURATED_MS = 100
 _STEADY_SHARES = (0.1, 0.4, 0.8)
@@ -25,7 +27,9 @@ _NO_GROWTH = 1.5
 
 def idle(bench: Bench) -> Findings:
     seconds = bench.duration(3, 10)
-    answers, cost = _ask(bench, _warm(bench), "idle round trips", _IDLE_RATE, seconds)
+    # A serve worker asks Kafka for end offsets, a path in the JVM that no echo has warmed.
+    _ask(bench, bench.loaded(), "lead-in", _MIXED_RATE, 4)
+    answers, cost = _ask(bench, bench.loaded(), "idle round trips", _IDLE_RATE, seconds)
     with running_echo(bench.kafka, "aiokafka") as echo:
         echoed, echo_cost = _ask(bench, echo, "idle aiokafka echo", _IDLE_RATE, seconds)
     yield from (cost, echo_cost)
@@ -33,24 +37,46 @@ def idle(bench: Bench) -> Findings:
 
 
 def mixed(bench: Bench) -> Findings:
-    name, seconds, system = "1,000 requests/s with 1,000 ratings/s", bench.duration(9, 60), _warm(bench)
+    name, seconds, system = "1,000 requests/s with 1,000 ratings/s", bench.duration(9, 60), bench.loaded()
     with running_echo(bench.kafka, "aiokafka") as echo:
         echoed, echo_cost = _ask(bench, echo, "aiokafka echo at 1,000/s", _MIXED_RATE, bench.duration(6, 30))
-    ratings = bench.data.live_events(int(_MIXED_RATE * (seconds + 60)))
+    yield echo_cost
+    ratings = bench.data.live_events(int(_MIXED_RATE * (seconds + 120)))
     with Sender(bench.kafka.address, system.topics.ratings).pacing(ratings, _MIXED_RATE) as schedule:
-        answers, cost = _ask(bench, system, name, _MIXED_RATE, seconds)
+        _ask(bench, system, "lead-in", _MIXED_RATE, _MIXED_LEAD_IN)
+        runs = {name: _ask(bench, system, name, _MIXED_RATE, seconds)}
+        runs[f"{name}, in an AOF rewrite"] = _ask_during_rewrite(bench, system)
         verify(not schedule.finished, "the ratings ended before the replies did")
     system.settle()
-    yield from (cost, echo_cost)
-    yield _beside_echo(bench, f"{name}, median", 50, answers, echoed, at_most=6)
-    yield _beside_echo(bench, f"{name}, p99", 99, answers, echoed, at_most=8)
-    shares = [100 * part.mean() for part in np.array_split(answers.fresh, bench.repeats)]
-    fresh = Spread(float(100 * answers.fresh.mean()), float(min(shares)), float(max(shares)))
-    yield Figure(f"{name}, fresh", "%", fresh, at_least=99.9)
+    for title, (answers, cost) in runs.items():
+        yield cost
+        yield _beside_echo(bench, f"{title}, median", 50, answers, echoed, at_most=6)
+        yield _beside_echo(bench, f"{title}, p99", 99, answers, echoed, at_most=8)
+        shares = [100 * part.mean() for part in np.array_split(answers.fresh, bench.repeats)]
+        fresh = Spread(float(100 * answers.fresh.mean()), float(min(shares)), float(max(shares)))
+        yield Figure(f"{title}, fresh", "%", fresh, at_least=99.9)
+
+
+def _ask_during_rewrite(bench: Bench, system: System) -> tuple[Answers, Cost]:
+    """Only for as long as one rewrite of Redis's file lasts."""
+
+    def is_rewriting() -> bool:
+        persistence = system.store.info("persistence")
+        return bool(persistence["aof_rewrite_in_progress"] or persistence["aof_rewrite_scheduled"])
+
+    requests, ended = bench.data.requests(30 * _MIXED_RATE), threading.Event()
+    with system.metered("an AOF rewrite", 0) as cost, ThreadPoolExecutor() as pool:
+        if not is_rewriting():
+            system.store.bgrewriteaof()
+        waiting = pool.submit(wait_for, lambda: not is_rewriting(), "the rewrite to end")
+        waiting.add_done_callback(lambda _: ended.set())
+        answers = system.asker.on_schedule(requests, _MIXED_RATE, stop=ended)
+    cost.count = len(answers.ms)
+    return answers, cost
 
 
 def curve(bench: Bench) -> Findings:
-    yield _curve(bench, _warm(bench), "stream-app, blend")
+    yield _curve(bench, bench.loaded(), "stream-app, blend")
     for library in ("Faust", "aiokafka"):
         with running_echo(bench.kafka, library) as echo:
             yield _curve(bench, echo, f"{library} echo")
@@ -60,7 +86,7 @@ def steady(bench: Bench) -> Findings:
     most, seconds = list_rate(bench, "blend")[0].value, bench.duration(60, 60)
     for share in _STEADY_SHARES:
         name = f"{share * most:,.0f} requests/s ({share:.0%} of a backlog's rate)"
-        answers, cost = _ask(bench, _warm(bench), name, share * most, seconds)
+        answers, cost = _ask(bench, bench.loaded(), name, share * most, seconds)
         first, _, last = (Spread.of_percentile(ms, 50, bench.repeats) for ms in np.array_split(answers.ms, 3))
         yield cost
         yield Figure(f"{name}, last third's median", "ms", last, "first third", first, at_most=_NO_GROWTH)
@@ -90,17 +116,6 @@ def idle_cpu(bench: Bench) -> Findings:
     for role in system.workers:
         shares = Spread.of(100 * cost.cpu_seconds[role] / cost.seconds for cost in costs)
         yield Figure(f"idle {role} worker", "% of a core", shares, at_most=2)
-
-
-def _warm(bench: Bench) -> System:
-    _warm_end_offsets(bench)
-    return bench.loaded()
-
-
-@cache
-def _warm_end_offsets(bench: Bench) -> None:
-    """A serve worker asks Kafka for end offsets, a path in the JVM that no echo has warmed."""
-    bench.loaded().asker.on_schedule(bench.data.requests(5_000), _MIXED_RATE)
 
 
 def _ask(

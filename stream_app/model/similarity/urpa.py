@@ -46,7 +46,9 @@ class Urpa(Measure):
     def __init__(self, state: State, as_printed: bool = False) -> None:
         settings = state.settings.urpa
         is_cosine = settings.similarity == "cosine"
-        super().__init__(state, Stale(state, Reach(SCORES, WHOLE_HISTORY, _LARGE_DRIFT), is_cosine), ("sim", "trust"))
+        super().__init__(
+            state, Stale(state, Reach(SCORES, WHOLE_HISTORY, _LARGE_DRIFT), is_cosine), ("sim", "trust")
+        )
         self._parameters = _Parameters(
             is_cosine=is_cosine,
             keeps_negative=as_printed,
