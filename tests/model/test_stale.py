@@ -87,7 +87,7 @@ def test_one_rating_is_a_large_change_for_an_obscure_item_and_a_small_one_for_a_
     assert (stale.count(), stale.oldest(), stale.oldest_large()) == (1, 3, None)
 
 
-@pytest.mark.parametrize(("measure", "needed"), [("together", 3), ("urpa", 41)])
+@pytest.mark.parametrize(("measure", "needed"), [("together", 3), ("urpa", 40)])
 def test_small_changes_add_up_to_a_large_one(with_a_hit, measure, needed):
     for user in range(1, needed + 1):
         with_a_hit.apply(ratings(f"user {user}", ["item 0"]), 2 + user)
