@@ -87,7 +87,7 @@ class Replica:
                 self.current = await self._outages.retry(self._load_once)
                 break
             except LogBroken:
-                log.warning("Redis's log was cut while loading. If this repeats, raise log_retention.")
+                log.warning("Redis's log was cut while loading. Starting again.")
         self.loading, self.loads = False, self.loads + 1
         self.wake_waiters()
 
@@ -120,19 +120,7 @@ class Replica:
             )
         snapshot = Snapshot(settings, Follower(self._redis, start.head), start.bookmarks, self._keeps_rows)
 
-        async for changes in read_ahead(scan_changes(self._redis)):
-            snapshot.model.apply(changes, start.head)
-        for measure in MEASURES:
-            if self._keeps_rows:
-                async for rows in scan_rows(self._redis, measure):
-                    snapshot.model.put_rows(measure, Rows(*rows))
-            else:
-                async for item_hashes in scan_row_owners(self._redis, measure):
-                    snapshot.model.make_room_for(item_hashes)
-
-        if not self._keeps_rows:
-            async for item_ids in scan_popular(self._redis):
-                snapshot.model.add_items(item_ids)
+        await snapshot.follower.saving_during(_fill(snapshot.model, self._redis, start.head))
 
         # What the scan saw of later changes is consistent only once the log has been replayed past its end.
         end = await read_overview(self._redis)
@@ -189,6 +177,21 @@ class Replica:
             snapshot.has_new_weights = False
             snapshot.model.weights = await self._outages.retry(partial(read_weights, self._redis))
         snapshot.settled_at = position
+
+
+async def _fill(model: Model, redis: Connection, position: int) -> None:
+    async for changes in read_ahead(scan_changes(redis)):
+        model.apply(changes, position)
+    for measure in MEASURES:
+        if model.keeps_rows:
+            async for rows in read_ahead(scan_rows(redis, measure)):
+                model.put_rows(measure, Rows(*rows))
+        else:
+            async for item_hashes in scan_row_owners(redis, measure):
+                model.make_room_for(item_hashes)
+    if not model.keeps_rows:
+        async for item_ids in scan_popular(redis):
+            model.add_items(item_ids)
 
 
 async def _apply_in_parts(model: Model, changes: Changes, position: int) -> None:

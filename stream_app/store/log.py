@@ -1,8 +1,11 @@
 """Following the log of what changed."""
 
-from collections.abc import Iterator
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Iterator
 from dataclasses import dataclass, field
 from itertools import compress
+from typing import TypeVar
 
 import msgspec
 
@@ -15,9 +18,14 @@ from stream_app.store.snapshot import facts_of, interactions_in
 
 _ENTRIES_AT_ONCE = 64
 _IDLE_CHECK_MS = 1_000
+_SAVING_INTERVAL = 0.1
 
 _changes = msgspec.msgpack.Decoder(Changes)
 _outcome = msgspec.msgpack.Decoder()
+
+Result = TypeVar("Result")
+# Entries as Redis gives them: the position of each, and its fields.
+_Page = list[tuple[int, dict[bytes, bytes]]]
 
 
 class LogBroken(Exception):
@@ -49,23 +57,52 @@ class Follower:
         self._redis = redis
         self.position = position
         self._idle = True
+        self._saved: deque[_Page] = deque()
+
+    async def saving_during(self, work: Awaitable[Result]) -> Result:
+        """Save new entries for `read` until the work is done, so that it may outlast the log's retention."""
+        working = asyncio.ensure_future(work)
+        try:
+            while not working.done():
+                await asyncio.wait([working], timeout=_SAVING_INTERVAL)
+                await self._save_new()
+            return working.result()
+        finally:
+            working.cancel()
+            await asyncio.gather(working, return_exceptions=True)
 
     async def read(self) -> Iterator[Entry]:
         """The next entries, or none after a second. `position` moves as they are taken."""
-        keys = self._redis.keys
+        if self._saved:
+            # Catching up takes time too.
+            await self._save_new()
+            page = self._saved.popleft()
+        else:
+            page = await self._wait_for_page()
+        return (self._next_entry(*entry) for entry in page)
+
+    async def _save_new(self) -> None:
+        while page := await self._page_after(self._saved[-1][-1][0] if self._saved else self.position):
+            self._saved.append(page)
+            if len(page) < _ENTRIES_AT_ONCE:
+                return
+
+    async def _wait_for_page(self) -> _Page:
         # Read first, so that a head that is not ours must be followed by an entry that is.
         head = await read_head(self._redis) if self._idle else self.position
         self._idle = True
         wait = ("BLOCK", _IDLE_CHECK_MS) if head == self.position else ()
+        page = await self._page_after(self.position, *wait)
+        if not page and head != self.position:
+            raise LogBroken
+        self._idle = not page
+        return page
+
+    async def _page_after(self, position: int, *options: str | int) -> _Page:
         found = await self._redis.call(
-            "XREAD", "COUNT", _ENTRIES_AT_ONCE, *wait, "STREAMS", keys.log, self.position
+            "XREAD", "COUNT", _ENTRIES_AT_ONCE, *options, "STREAMS", self._redis.keys.log, position
         )
-        if not found:
-            if head != self.position:
-                raise LogBroken
-            return iter(())
-        self._idle = False
-        return (self._next_entry(int(entry_id[:-2]), pairs(flat)) for entry_id, flat in found[0][1])
+        return [(int(entry_id[:-2]), pairs(flat)) for entry_id, flat in found[0][1]] if found else []
 
     def _next_entry(self, position: int, fields: dict[bytes, bytes]) -> Entry:
         if int(fields[b"previous"]) != self.position:
