@@ -36,7 +36,14 @@ def main() -> int:
     print(", ".join(f"{name} {value}" for name, value in report.machine().items()), flush=True)
 
     directory, findings = Path(tempfile.mkdtemp(prefix="stream-app-bench-")), list[Finding]()
-    size = options.shape, options.ratings, options.repeats, options.full, options.seconds
+    size = (
+        options.shape,
+        options.ratings,
+        options.repeats,
+        options.full,
+        options.seconds,
+        options.interactions,
+    )
     try:
         with closing(Bench(directory, options.data, *size)) as bench:
             for name, scenario in chosen.items():
@@ -75,14 +82,15 @@ def _run(bench: Bench, name: str, scenario: scenarios.Scenario) -> Findings:
 def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
     add = parser.add_argument
-    add("--full", action="store_true", help="every scenario, with longer loads and more repeats")
-    add("--only", type=_scenarios, metavar="NAME,NAME", help=f"of {', '.join(scenarios.FULL)}")
+    add("--full", action="store_true", help="every scenario but `huge`, with longer loads and more repeats")
+    add("--only", type=_scenarios, metavar="NAME,NAME", help=f"of {', '.join(scenarios.ALL)}")
     add(
         "--ratings",
         type=_positive,
         default=1_000_000,
         help="how many to generate; `large` takes ten times it",
     )
+    add("--interactions", type=_positive, default=Bench.interactions, help="how many `huge` takes")
     add("--shape", choices=SHAPES, default="standard", help="of the generated ratings")
     add("--data", type=Path, default=_PUBLIC_FOLDER, metavar="DIR", help="the folder of the public data sets")
     add("--repeats", type=_positive, default=3)
@@ -96,7 +104,7 @@ def _scenarios(names: str) -> dict[str, scenarios.Scenario]:
     chosen: dict[str, scenarios.Scenario] = {}
     for name in names.split(","):
         if not scenarios.named(name):
-            raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(scenarios.FULL)}")
+            raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(scenarios.ALL)}")
         chosen |= scenarios.named(name)
     return chosen
 

@@ -22,6 +22,7 @@ class Bench:
     repeats: int
     full: bool
     seconds: float | None
+    interactions: int = 100_000_000
     _servers: ExitStack = field(default_factory=ExitStack)
     _loaded: System | None = None
 

@@ -74,9 +74,13 @@ def generate(shape: Shape, count: int, seed: int = 0) -> Generated:
         items[order],
         stars[order],
         seconds[order],
-        _titles(random, item_count),
-        _categories(random, shape, item_groups),
+        *catalogue(random, shape, item_count),
     )
+
+
+def catalogue(random: np.random.Generator, shape: Shape, item_count: int) -> tuple[list[str], list[str]]:
+    """Titles and categories."""
+    return _titles(random, item_count), _categories(random, shape, np.arange(item_count) % shape.groups)
 
 
 def _distinct_pairs(

@@ -6,6 +6,7 @@ from benchmarks.speed.bench import Bench
 from benchmarks.speed.figures import Findings
 from benchmarks.speed.scenarios import (
     everyday,
+    huge,
     in_process,
     interactions,
     latency,
@@ -55,8 +56,10 @@ FULL: dict[str, Scenario] = SHORT | {
     "news.size": news.size,
     "large": size.large,
 }
+# It takes half an hour and most of the machine's memory, so it runs only by name.
+ALL: dict[str, Scenario] = FULL | {"huge": huge.huge}
 
 
 def named(name: str) -> dict[str, Scenario]:
     """The scenario of this name, or all whose names start with it and a dot."""
-    return {each: scenario for each, scenario in FULL.items() if name in (each, each.partition(".")[0])}
+    return {each: scenario for each, scenario in ALL.items() if name in (each, each.partition(".")[0])}
