@@ -14,7 +14,7 @@ from stream_app.learning.learner import Learner
 from stream_app.model.model import Model
 from stream_app.model.similarity import MEASURES, SHARDS, Rows
 from stream_app.ranking.ranker import Ranker, registry_of
-from stream_app.ranking.settings import RankingSettings
+from stream_app.ranking.settings import PopCsSettings, RankingSettings
 
 
 def warm_up(settings: RankingSettings, role: Literal["learn", "serve"]) -> None:
@@ -61,3 +61,7 @@ def _make_every_list(model: Model, settings: RankingSettings) -> None:
     for algorithm in ALGORITHMS:
         ranker.rank(Query(user_id="user", algorithm=algorithm, seed_items=["a"], explain=True))
     ranker.rank(Query(user_id="user", explore=0.5, max_per={"categories": 1}, filter={"price": {"lt": 2}}))
+    # PopCs searches in another way when it wants few of many items.
+    model.make_room_for(range(100))
+    few = RankingSettings(popcs=PopCsSettings(neighbours=1))
+    Ranker(model, few).rank(Query(user_id="user", algorithm="popcs", n=1))

@@ -1,27 +1,30 @@
 """An inverted index: each item's weighted terms, and each term's items."""
 
 from collections.abc import Hashable, Mapping
+from itertools import chain
 from typing import Generic, TypeVar
 
 import numpy as np
 
-from stream_app.model.arrays import record
+from stream_app.model.arrays import grown, record
 from stream_app.model.compiling import compiled
 from stream_app.model.lists import Lists, cells_of
 
 Term = TypeVar("Term", bound=Hashable)
 # `slot` is a term's in a vector, and an item's in a posting.
-_WEIGHTED = record(slot="u4", weight="f8")
+WEIGHTED = record(slot="u4", weight="f8")
 
 
 class Index(Generic[Term]):
     """A term that no item has any longer gives up its slot, so that changing descriptions leak nothing."""
 
     def __init__(self) -> None:
-        self.vectors = Lists(_WEIGHTED)
-        self.postings = Lists(_WEIGHTED)
+        self.vectors = Lists(WEIGHTED)
+        self.postings = Lists(WEIGHTED)
         self.slots: dict[Term, int] = {}
         self.terms: list[Term] = []
+        # How often each item's vector has been put. It may be too short for those that never were.
+        self.revisions = np.zeros(0, np.int32)
         self._free_slots: list[int] = []
 
     def items_with(self, term: Term) -> np.ndarray:
@@ -31,12 +34,14 @@ class Index(Generic[Term]):
         """Replace the vectors of these items."""
         items = np.fromiter(vectors, np.int64)
         lengths = np.fromiter(map(len, vectors.values()), np.int64)
-        cells = np.array(
-            [(self._slot_of(term), weight) for vector in vectors.values() for term, weight in vector.items()],
-            _WEIGHTED,
-        )
+        terms = list(chain.from_iterable(vectors.values()))
+        cells = np.empty(len(terms), WEIGHTED)
+        cells["slot"] = list(map(self._slot_of, terms))
+        cells["weight"] = list(chain.from_iterable(vector.values() for vector in vectors.values()))
         old_terms = np.unique(self.vectors.gather(items)[1]["slot"]).astype(np.int64)
         self.vectors.assign(items, lengths, cells)
+        self.revisions = grown(self.revisions, len(self.vectors.heads))
+        self.revisions[items] += 1
         self.postings.fit(len(self.terms))
         self.postings.reserve(cells["slot"].astype(np.int64), np.ones(len(cells), np.int64))
         is_replaced = np.zeros(len(self.vectors.heads), np.bool_)

@@ -10,7 +10,7 @@ import numpy as np
 
 from stream_app.contract.messages import Path, Reason
 from stream_app.model.catalogue import concept_vector
-from stream_app.model.compiling import compiled
+from stream_app.model.compiling import compiled, helper
 from stream_app.model.index import Index
 from stream_app.model.lists import cells_of
 from stream_app.ranking.batch import Batch, once_per_batch
@@ -25,6 +25,11 @@ class Vectors:
     nodes: Pairs
     weights: np.ndarray
 
+    def of(self, request: int) -> tuple[np.ndarray, np.ndarray]:
+        """One vector's nodes and weights."""
+        own = slice(self.nodes.starts[request], self.nodes.starts[request + 1])
+        return self.nodes.items[own], self.weights[own]
+
     def dot(self, batch: Batch, pairs: Pairs, index: Index | None = None) -> np.ndarray:
         """With each pair's item. For a vector of length 1 this is the cosine, cs(u, b).
 
@@ -37,9 +42,8 @@ class Vectors:
 
     def dot_with_all(self, batch: Batch, request: int) -> np.ndarray:
         """The same for one request and every item."""
-        own = slice(self.nodes.starts[request], self.nodes.starts[request + 1])
         postings, products = batch.state.catalogue.concepts.postings, np.zeros(batch.context.slot_count)
-        _add_postings(self.nodes.items[own], self.weights[own], postings.heads, postings.cells, products)
+        add_postings(*self.of(request), postings.heads, postings.cells, products)
         return products
 
 
@@ -85,8 +89,8 @@ def closest_categories(batch: Batch, users: Vectors, pairs: Pairs) -> list[list[
     """For each pair, the node that adds most to its cosine, if any does."""
     concepts, reasons = batch.state.catalogue.concepts, list[list[Reason]]()
     for request in range(len(batch)):
-        own = slice(users.nodes.starts[request], users.nodes.starts[request + 1])
-        user = dict(zip(users.nodes.items[own].tolist(), users.weights[own].tolist(), strict=True))
+        nodes, weights = users.of(request)
+        user = dict(zip(nodes.tolist(), weights.tolist(), strict=True))
         interests = batch.profiles.interests.get(request, ())
         stated = {path[: depth + 1] for path in interests for depth in range(len(path))}
         for item in pairs.items[pairs.starts[request] : pairs.starts[request + 1]].tolist():
@@ -116,17 +120,22 @@ def _dot(
         for place in range(node_starts[request], node_starts[request + 1]):
             dense[nodes[place]] = weights[place]
         for place in range(np.uint64(starts[request]), np.uint64(starts[request + 1])):
-            head, product = heads[np.uint64(items[place])], 0.0
-            for each in range(np.uint64(head.start), np.uint64(head.start + head.length)):
-                product += dense[cells[each].slot] * cells[each].weight
-            products[place] = product
+            products[place] = dot_with_item(dense, heads, cells, items[place])
         for place in range(node_starts[request], node_starts[request + 1]):
             dense[nodes[place]] = 0
     return products
 
 
+@helper
+def dot_with_item(dense: np.ndarray, heads: np.ndarray, cells: np.ndarray, item: int) -> float:
+    head, product = heads[np.uint64(item)], 0.0
+    for each in range(np.uint64(head.start), np.uint64(head.start + head.length)):
+        product += dense[cells[each].slot] * cells[each].weight
+    return product
+
+
 @compiled
-def _add_postings(
+def add_postings(
     nodes: np.ndarray, weights: np.ndarray, heads: np.ndarray, postings: np.ndarray, products: np.ndarray
 ) -> None:
     for index in range(len(nodes)):

@@ -68,8 +68,11 @@ def in_order(state: State, items: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return best(state, Pairs(starts_of(count), items), scores[items], count)[0].items
 
 
-def best_of_all(state: State, scores: np.ndarray, count: int) -> np.ndarray:
-    """The best so many items, in no order, given a score for every slot. −∞ is never chosen."""
+def best_of_all(state: State, scores: np.ndarray, count: int, items: np.ndarray | None = None) -> np.ndarray:
+    """The best so many items, in no order, given a score for every slot. −∞ is never chosen.
+
+    If the scores are only for some `items`, it returns places among those.
+    """
     if np.count_nonzero(is_open := scores > -np.inf) <= count:
         return is_open.nonzero()[0]
     edge = np.partition(scores, -count)[-count]
@@ -77,7 +80,7 @@ def best_of_all(state: State, scores: np.ndarray, count: int) -> np.ndarray:
     tied = (scores == edge).nonzero()[0]
     for column, sign in ((state.items.sums["popularity"], 1), (state.items.hashes, -1)):
         if (missing := count - len(chosen)) < len(tied):
-            keys = sign * column[tied]
+            keys = sign * column[tied if items is None else items[tied]]
             edge = np.partition(keys, -missing)[-missing]
             chosen, tied = np.concatenate([chosen, tied[keys > edge]]), tied[keys == edge]
     return np.concatenate([chosen, tied])

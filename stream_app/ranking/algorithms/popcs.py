@@ -15,9 +15,10 @@ import numpy as np
 from stream_app.contract.messages import Reason
 from stream_app.model.counting import is_known
 from stream_app.ranking.batch import Batch, once_per_batch
+from stream_app.ranking.concept_blocks import contenders
 from stream_app.ranking.concepts import Vectors, closest_categories, user_vectors
 from stream_app.ranking.fading import with_fading
-from stream_app.ranking.ordering import Ranked, best, best_of_all, in_order, rounded
+from stream_app.ranking.ordering import Ranked, best, best_of_all, rounded
 from stream_app.ranking.pairs import Pairs
 from stream_app.ranking.penalty import marks, penalties
 from stream_app.ranking.profiles import INDIFFERENCE
@@ -76,12 +77,15 @@ def _neighbours(batch: Batch, sizes: np.ndarray) -> tuple[Pairs, np.ndarray]:
     """Lines 6 and 7: so many eligible items with the highest cs, and that cs. More than K come in order."""
     lists, similarities = [], []
     for request, size in enumerate(sizes.tolist()):
-        cs = rounded(_users(batch).dot_with_all(batch, request))  # (4.5)
-        cs[~batch.eligible.mask(request)] = -np.inf
-        items = best_of_all(batch.state, cs, size)
-        lists.append(in_order(batch.state, items, cs) if size > batch.settings.popcs.neighbours else items)
-        similarities.append(cs[lists[-1]])
-    return Pairs.from_lists(lists), np.concatenate(similarities)
+        items, cs = contenders(batch, _users(batch), request, size)  # (4.5)
+        places = best_of_all(batch.state, cs := rounded(cs), size, items)
+        lists.append(items[places])
+        similarities.append(cs[places])
+    neighbours, cs = Pairs.from_lists(lists), np.concatenate(similarities)
+    if sizes.max() <= batch.settings.popcs.neighbours:
+        return neighbours, cs
+    neighbours, places = best(batch.state, neighbours, cs, sizes)
+    return neighbours, cs[places]
 
 
 def explain(batch: Batch, pairs: Pairs) -> list[list[Reason]]:
