@@ -3,13 +3,14 @@
 import asyncio
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from functools import partial
 from typing import NoReturn
 
 from msgspec.structs import replace
 
 from stream_app.contract.changes import USER_FIELDS, Changes, Fact, Opinions
+from stream_app.model.loading import InteractionPage, Loader
 from stream_app.model.model import Model
 from stream_app.model.similarity import MEASURES, Rows
 from stream_app.recovery.bookmark import Bookmark, Partition
@@ -17,11 +18,12 @@ from stream_app.recovery.outages import Outages
 from stream_app.settings import Settings
 from stream_app.store.agreement import claim_rows, row_settings, with_row_settings
 from stream_app.store.connection import Connection
+from stream_app.store.lines import LineReader
 from stream_app.store.log import Follower, LogBroken, read_head
 from stream_app.store.opening import ScaleSource, open_namespace
 from stream_app.store.overview import read_overview
 from stream_app.store.rows import read_rows, scan_popular, scan_row_owners, scan_rows
-from stream_app.store.snapshot import read_ahead, scan_changes
+from stream_app.store.snapshot import read_ahead, scan_all_but_interactions, scan_interactions
 from stream_app.store.weights import read_weights
 
 log = logging.getLogger(__name__)
@@ -180,18 +182,29 @@ class Replica:
 
 
 async def _fill(model: Model, redis: Connection, position: int) -> None:
-    async for changes in read_ahead(scan_changes(redis)):
-        model.apply(changes, position)
+    """A thread learns each page while the next is read. Nothing else uses the model yet."""
+    loader = Loader(model, position)
+    async for page in read_ahead(_scan_pages(redis)):
+        await asyncio.to_thread(loader.add, page)
     for measure in MEASURES:
         if model.keeps_rows:
             async for rows in read_ahead(scan_rows(redis, measure)):
-                model.put_rows(measure, Rows(*rows))
+                await asyncio.to_thread(model.put_rows, measure, Rows(*rows))
         else:
             async for item_hashes in scan_row_owners(redis, measure):
                 model.make_room_for(item_hashes)
     if not model.keeps_rows:
         async for item_ids in scan_popular(redis):
             model.add_items(item_ids)
+    await asyncio.to_thread(loader.finish)
+
+
+async def _scan_pages(redis: Connection) -> AsyncIterator[Changes | InteractionPage]:
+    async for changes in scan_all_but_interactions(redis):
+        yield changes
+    reader = LineReader()
+    async for lines in read_ahead(scan_interactions(redis)):
+        yield await asyncio.to_thread(reader.page_of, lines)
 
 
 async def _apply_in_parts(model: Model, changes: Changes, position: int) -> None:

@@ -7,6 +7,7 @@ tag       from the stated time, by which a second copy is known even if the brok
 
 from collections.abc import Mapping, Sequence
 from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,6 +33,19 @@ _STRENGTH, _TAG = 127, 2**18 - 1
 _OTHER = KINDS - 1
 
 
+class Times(NamedTuple):
+    """These fields of some interactions, as columns."""
+
+    time: np.ndarray
+    stated_later: np.ndarray
+    sent_later: np.ndarray
+
+    @classmethod
+    def of(cls, interactions: Sequence[Interaction]) -> "Times":
+        columns = (map(attrgetter(name), interactions) for name in cls._fields)
+        return cls(*(np.fromiter(column, np.int64, len(interactions)) for column in columns))
+
+
 class Kinds:
     """A kind that the settings do not name has no strength, and is kept as a purchase is."""
 
@@ -53,20 +67,19 @@ class Kinds:
             self.names.append(name)
         return self.numbers.get(name, _OTHER)
 
-    def entries(self, interactions: Sequence[Interaction]) -> tuple[np.ndarray, np.ndarray]:
-        """Their stamps and values."""
-        times, stated_later = column(interactions, "time"), column(interactions, "stated_later")
+    def numbers_of(self, interactions: Sequence[Interaction]) -> np.ndarray:
         names = list(map(attrgetter("kind"), interactions))
         numbers = {name: self.number_of(name) for name in set(names)}
-        seconds, fractions = np.divmod(times + stated_later, SECOND)
-        # Whole seconds within three days of each other never share a tag.
-        tags = (seconds + (fractions * 0x9E3779B1 >> 14)) & _TAG
-        stamps = times << TIME_SHIFT | INTERACTION << KIND_SHIFT | (stated_later != 0) * IS_REDATED
-        return stamps, tags << _TAG_SHIFT | np.fromiter(map(numbers.__getitem__, names), np.int64, len(names))
+        return np.fromiter(map(numbers.__getitem__, names), np.int64, len(names))
 
 
-def column(interactions: Sequence[Interaction], name: str) -> np.ndarray:
-    return np.fromiter(map(attrgetter(name), interactions), np.int64, len(interactions))
+def entries_of(kinds: np.ndarray, times: Times) -> tuple[np.ndarray, np.ndarray]:
+    """Stamps and values."""
+    seconds, fractions = np.divmod(times.time + times.stated_later, SECOND)
+    # Whole seconds within three days of each other never share a tag.
+    tags = (seconds + (fractions * 0x9E3779B1 >> 14)) & _TAG
+    stamps = times.time << TIME_SHIFT | INTERACTION << KIND_SHIFT | (times.stated_later != 0) * IS_REDATED
+    return stamps, tags << _TAG_SHIFT | kinds
 
 
 @helper

@@ -3,6 +3,7 @@
 import numpy as np
 
 from stream_app.contract.changes import LIKED, Opinions
+from stream_app.model.arrays import grown
 from stream_app.model.counting import TOTALS, count_effects
 from stream_app.model.interactions import Kinds, number_in, with_strength
 from stream_app.model.items import Items
@@ -18,6 +19,7 @@ from stream_app.model.timelines import (
     TIME_SHIFT,
     Timelines,
     entry_lists,
+    fill_from,
     kind_of,
 )
 from stream_app.model.trends import Trends
@@ -33,6 +35,8 @@ class Book:
     def __init__(self, users: Users, items: Items) -> None:
         self._users, self._items = users, items
         self.histories, self.raters = entry_lists(), entry_lists()
+        # During a load there are no raters, and `merge` keeps these instead.
+        self.last_holders = np.zeros(0, np.uint32)
 
     @property
     def by_user(self) -> Timelines:
@@ -59,11 +63,30 @@ class Ledger:
         self.totals = self._totals[0]
         self.latest = Latest()
         self.effects: list[np.ndarray] = []
+        self._is_loading = False
 
     def fit(self) -> None:
         for book in (self.main, self.shown):
             book.histories.fit(len(self._users.hashes))
             book.raters.fit(len(self._items.hashes))
+            if self._is_loading:
+                book.last_holders = grown(book.last_holders, len(self._items.hashes))
+
+    def begin_load(self) -> None:
+        """An empty ledger may leave out its raters and trends until `end_load`."""
+        self._is_loading = True
+        self.fit()
+        for book in (self.main, self.shown):
+            book.histories.begin_filling()
+
+    def end_load(self) -> None:
+        self._is_loading = False
+        for book in (self.main, self.shown):
+            book.histories.end_filling()
+            fill_from(book.histories, book.raters)
+            book.last_holders = np.zeros(0, np.uint32)
+        if self._trends:
+            self._trends.count_afresh(self.main.raters, self.units)
 
     def entries_of(self, opinions: Opinions) -> tuple[np.ndarray, np.ndarray]:
         """Stamps and values. A like is the top of the scale, and a mark without a score the bottom."""
@@ -97,7 +120,8 @@ class Ledger:
                 some = its_edits[done : (done := done + max(_LEAST_STEP, len(book.histories.cells) // 32))]
                 users = some["user_slot"].astype(np.int64)
                 _reserve(book.histories, users)
-                _reserve(book.raters, some["item_slot"].astype(np.int64))
+                if not self._is_loading:
+                    _reserve(book.raters, some["item_slot"].astype(np.int64))
                 self._merge(book, some)
                 if self.totals.interactions > self._most_weak:
                     self._evict(book, users)
@@ -122,10 +146,12 @@ class Ledger:
             self._merge(book, edits)
 
     def _merge(self, book: Book, edits: np.ndarray) -> None:
-        effects = merge(book.by_user, book.by_item, self._rules, self._users.sums, self._totals, edits)
+        timelines = book.by_user, book.by_item, book.last_holders
+        effects = merge(*timelines, self._rules, self._users.sums, self._totals, edits)
         count_effects(effects, self._users.sums, self._items.sums, self._totals, self.units)
         if self._trends:
-            self._trends.learn(effects, self.main.raters, self.units)
+            if not self._is_loading:
+                self._trends.learn(effects, self.main.raters, self.units)
             self.latest.note(effects)
             self._items.note_changed((effects if book is self.main else edits)["item_slot"])
         self.effects.append(effects)

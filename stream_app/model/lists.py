@@ -24,6 +24,19 @@ class Lists:
         self.heads = np.zeros(0, head)
         self.cells = np.zeros(0, cell)
         self._free_from = 0
+        self._is_filling = False
+
+    def begin_filling(self) -> None:
+        """While lists come whole, few move. So the free end may be long: untouched pages take no memory."""
+        self._is_filling = True
+
+    def end_filling(self) -> None:
+        self._is_filling = False
+        in_use = int(self.heads["length"].sum())
+        if self._free_from > (most := in_use + in_use // 5 + len(self.heads)):
+            self._repack(np.zeros(len(self.heads), np.int64))
+        else:
+            self.cells = self.cells[:most]
 
     def fit(self, owners: int) -> None:
         self.heads = grown(self.heads, owners)
@@ -59,7 +72,8 @@ class Lists:
         lengths = self.heads["length"].astype(np.int64)
         capacities = lengths + coming + (lengths + coming + 8) // 16
         starts = starts_of(capacities)
-        cells = _allocate(int(starts[-1] + starts[-1] // 8) + len(lengths), self.cells.dtype)
+        free = starts[-1] if self._is_filling else starts[-1] // 8
+        cells = _allocate(int(starts[-1] + free) + len(lengths), self.cells.dtype)
         _copy_runs(_words(self.cells), self.heads["start"].copy(), _words(cells), starts, lengths)
         self.heads["start"], self.heads["capacity"] = starts[:-1], capacities
         self.cells, self._free_from = cells, int(starts[-1])

@@ -28,6 +28,7 @@ from stream_app.model.timelines import (
     TIME_SHIFT,
     Timelines,
     append,
+    is_gap,
     is_slow_to_search,
     kind_of,
     locate,
@@ -59,12 +60,18 @@ class Rules(NamedTuple):
 def merge(
     histories: Timelines,
     raters: Timelines,
+    last_holders: np.ndarray,
     rules: Rules,
     user_sums: np.ndarray,
     all_totals: np.ndarray,
     edits: np.ndarray,
 ) -> np.ndarray:
-    """Make edits, for which both timelines have room, and count the entries held. Returns the effects."""
+    """Make edits, for which both timelines have room, and count the entries held. Returns the effects.
+
+    Given `last_holders`, a cell for each item, it leaves the raters alone. Those cells then tell it which
+    items are new to a user, so that a long history is not searched for each.
+    """
+    has_raters = not len(last_holders)
     users, items, most = np.empty(len(edits), np.int64), np.empty(len(edits), np.int64), 1
     for index in range(len(edits)):
         users[index], items[index] = edits[index].user_slot, edits[index].item_slot
@@ -76,10 +83,18 @@ def merge(
         edit, user, item = edits[index], users[index], items[index]
         history, its_raters, sums = histories.heads[user], raters.heads[item], user_sums[user]
         # 1. Gather the user's entries on the item, and make the edit in a copy of them.
-        if history.length <= 4 * its_raters.length:
+        if not has_raters:
+            if index == 0 or users[index - 1] != user:
+                for place in range(history.start, history.start + history.length):
+                    if not is_gap(history_cells[place]):
+                        last_holders[history_cells[place].other] = user
+            count = _gather(history, history_cells, item, old) if last_holders[item] == user else 0
+            last_holders[item] = user
+        elif history.length <= 4 * its_raters.length:
             count = _gather(history, history_cells, item, old)
         else:
             count = _gather(its_raters, rater_cells, user, old)
+        old[count].stamp, old[count].value = _ABSENT, 0
         place = _counterpart(old, count, edit)
         count = max(count, place + 1)
         for each in range(count):
@@ -98,10 +113,11 @@ def merge(
             if _differ(old[each], new[each]):
                 if old[each].stamp != _ABSENT and is_slow_to_search(history):
                     tidy(histories, users[index : index + 1])
-                if old[each].stamp != _ABSENT and is_slow_to_search(its_raters):
-                    tidy(raters, items[index : index + 1])
                 _replace(history, history_cells, item, old[each], new[each])
-                _replace(its_raters, rater_cells, user, old[each], new[each])
+                if has_raters:
+                    if old[each].stamp != _ABSENT and is_slow_to_search(its_raters):
+                        tidy(raters, items[index : index + 1])
+                    _replace(its_raters, rater_cells, user, old[each], new[each])
         for sign in (1, -1):
             for each in range(count):
                 entry = new[each] if sign > 0 else old[each]
@@ -134,13 +150,12 @@ def _part_of(stamp: int) -> int:
 
 @helper
 def _gather(head: np.record, cells: np.ndarray, other: int, found: np.ndarray) -> int:
-    """Returns their number. An absent entry follows them."""
+    """Returns their number."""
     count = 0
     for place in range(head.start, head.start + head.length):
         if cells[np.uint64(place)].other == other:
             found[count] = cells[place]
             count += 1
-    found[count].stamp, found[count].value = _ABSENT, 0
     return count
 
 

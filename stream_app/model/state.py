@@ -9,7 +9,7 @@ from stream_app.contract.changes import INTERESTS, MERGED_INTO, USER_FIELDS, Cha
 from stream_app.model.arrays import Scratch
 from stream_app.model.catalogue import Catalogue
 from stream_app.model.counting import is_known
-from stream_app.model.interactions import column
+from stream_app.model.interactions import Times, entries_of
 from stream_app.model.items import Items
 from stream_app.model.ledger import Ledger, are_of_kinds, edits_of
 from stream_app.model.lifetimes import Lifetimes
@@ -64,8 +64,8 @@ class State:
         self.visitors.settle()
         if len((opinions := changes.opinions).times):
             users, items = (
-                self._slots(self.users, opinions.user_ids),
-                self._slots(self.items, opinions.item_ids),
+                self.slots(self.users, opinions.user_ids),
+                self.slots(self.items, opinions.item_ids),
             )
             if len(users) != len(items):
                 raise ValueError("the columns of the opinions differ in length")
@@ -127,7 +127,7 @@ class State:
     def _describe(self, facts: list[Fact]) -> None:
         if not facts:
             return
-        self._slots(self.items, [fact.subject_id for fact in facts])
+        self.slots(self.items, [fact.subject_id for fact in facts])
         described = self.lifetimes.merge(facts, self.items.slots)
         if self._for_lists:
             self.catalogue.describe(described)
@@ -143,12 +143,14 @@ class State:
 
     def _learn_interactions(self, by_user: dict[str, list[Interaction]]) -> None:
         interactions = list(chain.from_iterable(by_user.values()))
-        users = self._slots(self.users, list(by_user)).repeat(list(map(len, by_user.values())))
-        items = self._slots(self.items, list(map(attrgetter("item_id"), interactions)))
-        np.maximum.at(
-            self.users.last_sent, users, column(interactions, "time") + column(interactions, "sent_later")
-        )
-        self.ledger.add(self.visitors.divert(edits_of(users, items, *self.kinds.entries(interactions))))
+        users = self.slots(self.users, list(by_user)).repeat(list(map(len, by_user.values())))
+        items = self.slots(self.items, list(map(attrgetter("item_id"), interactions)))
+        self.add_interactions(users, items, self.kinds.numbers_of(interactions), Times.of(interactions))
+
+    def add_interactions(self, users: np.ndarray, items: np.ndarray, kinds: np.ndarray, times: Times) -> None:
+        """By slots and numbers. It is one step of `learn`, which must follow."""
+        np.maximum.at(self.users.last_sent, users, times.time + times.sent_later)
+        self.ledger.add(self.visitors.divert(edits_of(users, items, *entries_of(kinds, times))))
 
     def _release_idle(self) -> None:
         users = self.users
@@ -157,10 +159,10 @@ class State:
             if not (self.ledger.holds_any(user) or user in users.interests or self.visitors.involves(user)):
                 users.release(user)
 
-    def _slots(self, register: Users | Items, ids: list[str]) -> np.ndarray:
+    def slots(self, register: Users | Items, ids: list[str]) -> np.ndarray:
         try:
             return np.fromiter(map(register.slots.__getitem__, ids), np.int64, len(ids))
         except KeyError:
             register.add(ids)
             self.fit()
-            return self._slots(register, ids)
+            return self.slots(register, ids)

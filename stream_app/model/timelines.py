@@ -94,6 +94,11 @@ def remove(head: np.record, entry: np.record) -> None:
 
 
 @helper
+def is_gap(entry: np.record) -> bool:
+    return entry.other == _GAP
+
+
+@helper
 def is_slow_to_search(head: np.record) -> bool:
     return head.length - head.ordered > _LONGEST_SCANNED_TAIL or 16 * head.gaps > head.length
 
@@ -153,6 +158,31 @@ def window_start(head: np.record, cells: np.ndarray, roles: int, window: int) ->
     return step_back(head, cells, head.start + head.length, roles, window)
 
 
+def fill_from(histories: Lists, raters: Lists) -> None:
+    """Give empty raters the entries of tidy histories."""
+    items = np.arange(len(raters.heads))
+    raters.reserve(items, _count_others(histories.heads, histories.cells, len(items)))
+    _transpose(histories.heads, histories.cells, raters.heads, raters.cells)
+
+
+@compiled
+def _count_others(heads: np.ndarray, cells: np.ndarray, other_count: int) -> np.ndarray:
+    counts = np.zeros(other_count, np.int64)
+    for owner in range(len(heads)):
+        for entry in cells_of(heads, cells, owner):
+            counts[entry.other] += 1
+    return counts
+
+
+@compiled
+def _transpose(
+    heads: np.ndarray, cells: np.ndarray, other_heads: np.ndarray, other_cells: np.ndarray
+) -> None:
+    for owner in range(len(heads)):
+        for entry in cells_of(heads, cells, owner):
+            append(other_heads[entry.other], other_cells, owner, entry.stamp, entry.value)
+
+
 @compiled
 def tidy(lines: Timelines, owners: np.ndarray) -> None:
     """Close the gaps in the owners' timelines, and put them in order."""
@@ -170,7 +200,7 @@ def tidy(lines: Timelines, owners: np.ndarray) -> None:
 def _close_gaps(head: np.record, entries: np.ndarray) -> None:
     kept, tail = 0, head.ordered
     for place in range(len(entries)):
-        if entries[place].other != _GAP:
+        if not is_gap(entries[place]):
             entries[kept] = entries[place]
             kept += 1
         elif place < tail:
@@ -196,9 +226,10 @@ def _merge(entries: np.ndarray, middle: int, spare: np.ndarray, owner_hash: int,
         spare[place - middle] = entries[place]
     left = middle - 1
     for right in range(len(entries) - middle - 1, -1, -1):
-        time, tie = time_of(spare[right].stamp), _tie(owner_hash, hashes[spare[right].other])
+        time, other = time_of(spare[right].stamp), spare[right].other
         while left >= 0 and time_of(entries[left].stamp) >= time:
-            if time_of(entries[left].stamp) == time and _tie(owner_hash, hashes[entries[left].other]) <= tie:
+            is_tied = time_of(entries[left].stamp) == time
+            if is_tied and _tie(owner_hash, hashes[entries[left].other]) <= _tie(owner_hash, hashes[other]):
                 break
             entries[left + right + 1] = entries[left]
             left -= 1

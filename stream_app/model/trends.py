@@ -50,9 +50,18 @@ class Trends:
         self._fans, self._trends = grown(self._fans, items), grown(self._trends, items)
 
     def learn(self, effects: np.ndarray, raters: Lists, units: Units) -> None:
-        _add_effects(self._fans, self.half_lives, effects, units, raters.heads, raters.cells)
+        _add_effects(self._fans, self.half_lives, effects, units)
+        self._update(effects["item_slot"].astype(np.int64), raters, units)
+
+    def count_afresh(self, raters: Lists, units: Units) -> None:
+        self._fans["is_spoilt"] = True
+        self._update(raters.heads["length"].nonzero()[0], raters, units)
+        self._fans["is_spoilt"] = False
+
+    def _update(self, items: np.ndarray, raters: Lists, units: Units) -> None:
+        _count_spoilt(self._fans, self.half_lives, items, units, raters.heads, raters.cells)
         # Only if the latest of all has gone back must every item be read.
-        if _date_trends(self._fans, self._trends, self.half_lives, effects, self.times):
+        if _date_trends(self._fans, self._trends, self.half_lives, items, self.times):
             self.times = self._trends["time"].max(axis=0)
 
     def at(self, time: float, items: np.ndarray, which: int) -> np.ndarray:
@@ -69,14 +78,7 @@ class Trends:
 
 
 @compiled
-def _add_effects(
-    all_fans: np.ndarray,
-    half_lives: np.ndarray,
-    effects: np.ndarray,
-    units: Units,
-    heads: np.ndarray,
-    raters: np.ndarray,
-) -> None:
+def _add_effects(all_fans: np.ndarray, half_lives: np.ndarray, effects: np.ndarray, units: Units) -> None:
     for effect in effects:
         fans, weight = (
             all_fans[effect.item_slot],
@@ -87,12 +89,23 @@ def _add_effects(
                 _add(fans, half_lives, time_of(effect.stamp), weight)
             else:
                 _take_away(fans, half_lives, time_of(effect.stamp), weight)
-    # An item that has lost its newest fans is counted afresh.
-    for effect in effects:
-        fans = all_fans[effect.item_slot]
+
+
+@compiled
+def _count_spoilt(
+    all_fans: np.ndarray,
+    half_lives: np.ndarray,
+    items: np.ndarray,
+    units: Units,
+    heads: np.ndarray,
+    raters: np.ndarray,
+) -> None:
+    """An item that has lost its newest fans is counted afresh."""
+    for item in items:
+        fans = all_fans[item]
         if fans.is_spoilt:
             fans.count = fans.older_count = fans.is_spoilt = 0
-            for entry in cells_of(heads, raters, effect.item_slot):
+            for entry in cells_of(heads, raters, item):
                 weight = approval(entry.stamp, value_of(entry.stamp, entry.value, units), units) / units.span
                 if weight > 0:
                     _add(fans, half_lives, time_of(entry.stamp), weight)
@@ -135,14 +148,14 @@ def _take_away(fans: np.record, half_lives: np.ndarray, time: int, weight: float
 
 @compiled
 def _date_trends(
-    all_fans: np.ndarray, trends: np.ndarray, half_lives: np.ndarray, effects: np.ndarray, latest: np.ndarray
+    all_fans: np.ndarray, trends: np.ndarray, half_lives: np.ndarray, items: np.ndarray, latest: np.ndarray
 ) -> bool:
-    """Bring the effects' items' trends, and `latest`, up to date. True if that may have fallen."""
+    """Bring the items' trends, and `latest`, up to date. True if that may have fallen."""
     has_fallen = False
-    for effect in effects:
-        fans = all_fans[effect.item_slot]
+    for item in items:
+        fans = all_fans[item]
         for dating, place in ((BY_ONE, 0), (BY_THREE, 2)):
-            trend, time = trends[effect.item_slot, dating], fans.times[place] if place < fans.count else 0
+            trend, time = trends[item, dating], fans.times[place] if place < fans.count else 0
             has_fallen |= time < trend.time == latest[dating]
             trend.time, latest[dating] = time, max(time, latest[dating])
             for which in range(_HALF_LIVES):

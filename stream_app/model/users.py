@@ -45,30 +45,31 @@ class Users:
 
     def add(self, user_ids: list[str]) -> None:
         """Give a slot to each id that has none."""
-        for user_id in filterfalse(self.slots.__contains__, user_ids):
-            self.slot_of(user_id)
+        if not (new := list(dict.fromkeys(filterfalse(self.slots.__contains__, user_ids)))):
+            return
+        slots = [self._free_slots.pop() for _ in self._free_slots[-len(new) :]]
+        for slot, user_id in zip(slots, new, strict=False):
+            self.ids[slot] = user_id
+        end = len(self.ids)
+        self.ids += new[len(slots) :]
+        slots += range(end, len(self.ids))
+        if len(self.ids) > len(self.hashes):
+            self.hashes = grown(self.hashes, len(self.ids) + 63)
+            self.sums, self.plain_from, self.last_sent = (
+                grown(each, len(self.hashes)) for each in (self.sums, self.plain_from, self.last_sent)
+            )
+        self.slots.update(zip(new, slots, strict=True))
+        digests = list(map(user_hash, new))
+        self.hashes[slots] = list(map(_short, digests))
+        if self._erased:
+            for slot, digest in zip(slots, digests, strict=True):
+                for _, time in self._erased.get(digest, ()):
+                    self._note_erased(slot, time)
 
     def slot_of(self, user_id: str) -> int:
         """The user's slot, which is made if need be."""
-        if (slot := self.slots.get(user_id)) is not None:
-            return slot
-        if self._free_slots:
-            slot = self._free_slots.pop()
-            self.ids[slot] = user_id
-        else:
-            slot = len(self.ids)
-            self.ids.append(user_id)
-            if slot == len(self.hashes):
-                self.hashes = grown(self.hashes, slot + 64)
-                self.sums, self.plain_from, self.last_sent = (
-                    grown(each, len(self.hashes)) for each in (self.sums, self.plain_from, self.last_sent)
-                )
-        self.slots[user_id] = slot
-        digest = user_hash(user_id)
-        self.hashes[slot] = _short(digest)
-        for _, time in self._erased.get(digest, ()):
-            self._note_erased(slot, time)
-        return slot
+        self.add([user_id])
+        return self.slots[user_id]
 
     def interests_of(self, slot: int) -> list[Path]:
         """The newest that the user, or a visitor who became them, has stated."""

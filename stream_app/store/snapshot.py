@@ -25,7 +25,7 @@ from stream_app.store.connection import Connection, pairs
 from stream_app.store.layout import OPINION, TOMBSTONE, TOMBSTONE_SHARDS, Keys
 
 _OPINIONS_AT_ONCE = 20_000
-_BYTES_AT_ONCE = 1_000_000
+_BYTES_AT_ONCE, _BYTES_IN_A_PAGE = 1_000_000, 4_000_000
 _SHARDS_AT_ONCE = 32
 # Time enough to get the next page's commands under way.
 _HEAD_START = 0.001
@@ -52,6 +52,13 @@ async def read_ahead(pages: AsyncIterator[Page]) -> AsyncIterator[Page]:
 
 async def scan_changes(redis: Connection) -> AsyncIterator[Changes]:
     """Everything, erasures and merges first. Following the log from before the scan makes up for moves."""
+    async for changes in scan_all_but_interactions(redis):
+        yield changes
+    async for lines in scan_interactions(redis):
+        yield Changes(Opinions(), interactions=_decoded(lines))
+
+
+async def scan_all_but_interactions(redis: Connection) -> AsyncIterator[Changes]:
     keys = redis.keys
     async for erasures in scan_erasures(redis, keys):
         yield Changes(Opinions(), erasures=erasures)
@@ -64,17 +71,31 @@ async def scan_changes(redis: Connection) -> AsyncIterator[Changes]:
         yield Changes(Opinions(), [fact for pair in stored.items() for fact in _description(*pair)])
     async for user_ids, item_ids, entries in scan_opinions(redis, keys, _OPINION):
         yield Changes(_opinions(user_ids, item_ids, entries))
-    async for user_ids in _scan_holders(redis, keys.interactions("")):
+
+
+async def scan_interactions(redis: Connection) -> AsyncIterator[dict[str, bytes]]:
+    """Each page has all the stored lines of some users."""
+    page, page_bytes, at_once = dict[str, bytes](), 0, 1
+    async for user_ids in _scan_holders(redis, redis.keys.interactions("")):
         while user_ids:
-            interactions = await _read_interactions(redis, user_ids)
-            del user_ids[: len(interactions)]
-            yield Changes(Opinions(), interactions=interactions)
+            lines = await _read_lines(redis, user_ids[:at_once])
+            del user_ids[:at_once]
+            # A scan's order is random, so the next users are about as large as these. A script could keep
+            # to the size exactly, but would take Redis several times as long.
+            size = sum(map(len, lines.values()))
+            at_once = max(1, min(2 * at_once, _BYTES_AT_ONCE * len(lines) // (size + 1)))
+            page |= lines
+            if (page_bytes := page_bytes + size) >= _BYTES_IN_A_PAGE:
+                yield page
+                page, page_bytes = {}, 0
+    if page:
+        yield page
 
 
 async def read_user(redis: Connection, user_id: str) -> Changes:
     """All that is held under one id."""
     _, columns = await _read_opinions(redis, redis.keys, _OPINION, [user_id])
-    changes = Changes(_opinions(*columns), interactions=await _read_interactions(redis, [user_id]))
+    changes = Changes(_opinions(*columns), interactions=_decoded(await _read_lines(redis, [user_id])))
     for field in USER_FIELDS:
         if cell := await redis.call("HGET", redis.keys.facts(field), user_id):
             changes.facts += facts_of(user_id, field, msgspec.msgpack.decode(cell))
@@ -150,10 +171,13 @@ def _erasures(hashed: str, text: bytes) -> list[Erasure]:
     return [Erasure(hashed, int(up_to), None, int(after or -1)) for up_to, _, after in stretches]
 
 
-async def _read_interactions(redis: Connection, user_ids: list[str]) -> dict[str, list[Interaction]]:
-    """Of the first so many users, who are distinct."""
-    lines = await redis.run("read_interactions", map(redis.keys.interactions, user_ids), _BYTES_AT_ONCE)
-    return dict(zip(user_ids, map(interactions_in, lines), strict=False))
+async def _read_lines(redis: Connection, user_ids: list[str]) -> dict[str, bytes]:
+    stored = await redis.call("MGET", *map(redis.keys.interactions("").__add__, user_ids))
+    return {user_id: lines or b"" for user_id, lines in zip(user_ids, stored, strict=True)}
+
+
+def _decoded(lines_by_user: dict[str, bytes]) -> dict[str, list[Interaction]]:
+    return {user_id: interactions_in(lines) for user_id, lines in lines_by_user.items()}
 
 
 async def _scan_holders(redis: Connection, prefix: str) -> AsyncIterator[list[str]]:
