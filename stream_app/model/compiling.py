@@ -31,11 +31,16 @@ def compiled(function: Function) -> Function:
         return cast(Function, numba.njit(function, nogil=True, error_model="numpy"))
 
 
-def helper(function: Function) -> Function:
+def helper(function: Function, is_inlined: bool = False) -> Function:
     """A function that loops can call. It stays a plain function too."""
-    numba.extending.register_jitable(error_model="numpy")(function)
+    numba.extending.register_jitable(error_model="numpy", forceinline=is_inlined)(function)
     _helpers.append(function)
     return function
+
+
+def inlined(function: Function) -> Function:
+    """A helper in a hot loop, where counting the references to its arrays would cost more than its work."""
+    return helper(function, is_inlined=True)
 
 
 def _borrowed(module: dict[str, Any]) -> Iterator[bytes]:

@@ -11,7 +11,7 @@ import numpy as np
 from stream_app.contract import dating
 from stream_app.contract.changes import LIKED, RATING, SEEN, UNSEEN, UNWANTED
 from stream_app.model.arrays import record
-from stream_app.model.compiling import compiled, helper, int64
+from stream_app.model.compiling import compiled, helper, inlined, int64
 from stream_app.model.interactions import KINDS, is_copy, number_in, value_of, with_strength
 from stream_app.model.timelines import (
     ANY_ROLE,
@@ -190,7 +190,7 @@ def _edit(held: np.record, edit: np.record) -> None:
         held.stamp, held.value = max(time, held_time) << TIME_SHIFT | edit.stamp & FLAGS, edit.value
 
 
-@helper
+@inlined
 def _give_roles(entries: np.ndarray, count: int, hundredths: np.ndarray) -> int:
     """A mark or a rating outranks the interactions, whose newest stands for all. Returns `_has_rating`."""
     touch, foremost, strength = int64(-1), -1, 0
@@ -225,7 +225,7 @@ def _give_roles(entries: np.ndarray, count: int, hundredths: np.ndarray) -> int:
     return int64(is_rated)
 
 
-@helper
+@inlined
 def _newest(entries: np.ndarray, count: int, part: int) -> int:
     """The place of the entry that stands for a part, or −1. The user's own wins a tie with a given one."""
     found, latest = int64(-1), -1
@@ -237,7 +237,7 @@ def _newest(entries: np.ndarray, count: int, part: int) -> int:
     return found
 
 
-@helper
+@inlined
 def _has_rating(entries: np.ndarray, count: int) -> int:
     """1 if there is one that was not removed, even if a mark stands in for it."""
     rating = _newest(entries, count, _RATING_PART)
@@ -249,7 +249,7 @@ def _differ(one: np.record, other: np.record) -> bool:
     return one.stamp != other.stamp or one.value != other.value
 
 
-@helper
+@inlined
 def _replace(head: np.record, cells: np.ndarray, other: int, old: np.record, new: np.record) -> None:
     if old.stamp != _ABSENT:
         entry = cells[locate(head, cells, other, old)]

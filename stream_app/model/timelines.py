@@ -11,7 +11,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from stream_app.model.arrays import record
-from stream_app.model.compiling import compiled, helper, int64
+from stream_app.model.compiling import compiled, helper, inlined, int64
 from stream_app.model.lists import HEAD_FIELDS, Lists, cells_of
 
 # `other` is the item in a history, and the user among raters. `stamp` is the time, shifted left by the flags:
@@ -77,7 +77,7 @@ def append(head: np.record, cells: np.ndarray, other: int, stamp: int, value: in
     head.length += 1
 
 
-@helper
+@inlined
 def locate(head: np.record, cells: np.ndarray, other: int, entry: np.record) -> int:
     """Where in `cells` an entry of a timeline is."""
     tail, stamp = head.start + head.ordered, entry.stamp

@@ -23,7 +23,7 @@ class LineReader:
 
     def page_of(self, lines_by_user: dict[str, bytes]) -> InteractionPage:
         data = np.frombuffer(bytearray().join(lines_by_user.values()), np.uint8)
-        numbers, kinds, items = _split(data, np.count_nonzero(data == _NEWLINE))
+        numbers, kinds, items = _split(data, int(np.count_nonzero(data == _NEWLINE)))
         user_ends = np.fromiter(map(len, lines_by_user.values()), np.int64).cumsum()
         counts = np.diff(items[:, 0].searchsorted(user_ends), prepend=0)
         coded = self._kinds.coded(data, kinds), self._items.coded(data, items)
