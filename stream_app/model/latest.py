@@ -11,8 +11,8 @@ from stream_app.model.timelines import TASTES, Timelines, step_back, time_of
 from stream_app.model.units import Units
 
 _USERS = 200
-# If so many users have been noted and nobody has asked, the next to ask reads all users.
-_MOST_NOTED = 20_000
+# If so many users, and one in so many, have been noted and nobody has asked, the next to ask reads all users.
+_MOST_NOTED, _NOTED_SHARE = 20_000, 8
 
 
 class Says(NamedTuple):
@@ -30,18 +30,19 @@ class Latest:
         # The time and hash of the last of those. Every other user is behind that, or has been noted.
         self._edge = (-1, 0)
         self._noted: list[np.ndarray] = []
-        self._noted_count = 0
+        self._noted_count, self._most_noted = 0, _MOST_NOTED
 
     def note(self, effects: np.ndarray) -> None:
-        if self._noted_count <= _MOST_NOTED:
+        if self._noted_count <= self._most_noted:
             self._noted.append(effects["user_slot"][time_of(effects["stamp"]) >= self._edge[0]])
             self._noted_count += 1 + len(self._noted[-1])
 
     def says(self, histories: Timelines, units: Units) -> Says:
         says, edge = _latest_of(np.unique(np.concatenate([self._users, *self._noted])), histories, units)
-        if self._noted_count > _MOST_NOTED or edge < self._edge:
+        if self._noted_count > self._most_noted or edge < self._edge:
             says, edge = _latest_of(histories.heads["length"].nonzero()[0], histories, units)
         self._users, self._edge, self._noted, self._noted_count = says.users, edge, [], 0
+        self._most_noted = max(_MOST_NOTED, len(histories.heads) // _NOTED_SHARE)
         return says
 
 
