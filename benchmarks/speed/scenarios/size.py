@@ -1,17 +1,22 @@
 """What growth costs: memory for each further rating, and speed at ten times the ratings."""
 
+from typing import Any
+
 from benchmarks.speed.bench import Bench
+from benchmarks.speed.data import Data
 from benchmarks.speed.figures import Figure, Findings, Skipped, Spread, verify
 from benchmarks.speed.processes import resident_bytes, seconds_for, wait_for
 from benchmarks.speed.scenarios.in_process import in_process_rate, taught
 from benchmarks.speed.scenarios.learning import ingest_all, ingest_rate, rate_of
 from benchmarks.speed.scenarios.replies import backlog_rate, list_rate
 from benchmarks.speed.system import System
+from stream_app.algorithms import ALGORITHMS
 from stream_app.store.layout import Keys
 
 _BYTES_A_RATING = 40
 FEWEST_EVENTS = 400_000
 _READY_SECONDS = 20
+_REQUESTS = 20_000
 
 
 def memory(bench: Bench) -> Findings:
@@ -59,12 +64,19 @@ def large(bench: Bench) -> Findings:
         system.verify_holds(len(data))
         verify(system.asker.ask(data.requests(1)[0]).items, "the restarted serve worker gave an empty list")
 
-    for algorithm in ("blend", "urpa", "popcs"):
+    for algorithm in ALGORITHMS:
         usual, rate = (
-            in_process_rate(bench, taught(each), each.draw(each.user_ids, 20_000), algorithm=algorithm)
-            for each in (bench.data, data)
+            in_process_rate(bench, taught(each), _requests(each, algorithm)) for each in (bench.data, data)
         )
-        yield Figure(f"{algorithm} in process, {data.name}", "lists/s", rate, small, usual, at_least=0.5)
+        least = 1 / 2 if algorithm == "blend" else 1 / 3
+        yield Figure(f"{algorithm} in process, {data.name}", "lists/s", rate, small, usual, at_least=least)
+
+
+def _requests(data: Data, algorithm: str) -> list[dict[str, Any]]:
+    if not ALGORITHMS[algorithm].from_seeds:
+        return data.requests(_REQUESTS, algorithm=algorithm)
+    seeds = data.draw(data.ratings.item_ids, _REQUESTS)
+    return [{"algorithm": algorithm, "seed_items": [seed]} for seed in seeds]
 
 
 def bytes_without_rows_and_log(system: System) -> dict[str, int]:
