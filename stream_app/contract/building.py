@@ -34,6 +34,7 @@ from stream_app.contract.dating import (
 )
 from stream_app.contract.list_ids import RATED, Credit, digest, origin_of
 from stream_app.contract.messages import (
+    MAX_CATEGORIES,
     Event,
     FeedbackEvent,
     InteractionEvent,
@@ -42,6 +43,7 @@ from stream_app.contract.messages import (
     UserEvent,
     category_paths,
     id_text,
+    item_paths,
 )
 from stream_app.contract.scale import Scale
 from stream_app.errors import InvalidMessage
@@ -61,10 +63,11 @@ class ChangeBuilder:
         scale: Scale,
         known_kinds: Collection[str] | None = None,
         attribute_names: set[str] | None = None,
+        most_categories: int = MAX_CATEGORIES,
     ) -> None:
         self.changes = Changes(Opinions())
         self.credits: list[Credit] = []
-        self.scale, self._known_kinds = scale, known_kinds
+        self.scale, self._known_kinds, self._most_categories = scale, known_kinds, most_categories
         self._attribute_names = set() if attribute_names is None else attribute_names
 
     def add(self, event: Event, sent: int, order: int | None = None) -> None:
@@ -133,7 +136,7 @@ class ChangeBuilder:
         if not values and not attributes:
             raise InvalidMessage(f'an item event needs {", ".join(ITEM_FIELDS)} or "deleted": true')
         if "categories" in values:
-            values["categories"] = category_paths(values["categories"] or [], "categories")
+            values["categories"] = item_paths(values["categories"] or [], self._most_categories)
         if values.get("group") is not None:
             values["group"] = id_text(values["group"], "group")
         for name in ("published_at", "expires_at"):

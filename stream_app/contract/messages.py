@@ -17,6 +17,10 @@ MAX_MESSAGE_BYTES = 1_000_000
 MAX_ID_BYTES = 256
 MAX_PATHS = 200
 MAX_LEVELS = 16
+# That one item is in, with those above them. Each costs a worker some hundred bytes, however short its name.
+MAX_CATEGORIES = 2 * MAX_PATHS
+# Characters of a title, or of a reason's category, in a reply.
+MAX_SHOWN_TEXT = 300
 MAX_DEPTH = 1_000
 MAX_ITEM_IDS = 10_000
 MAX_RULES = 20
@@ -320,3 +324,20 @@ def category_paths(paths: Sequence[str | Sequence[str]], field: str) -> list[Pat
             raise InvalidMessage(f"a path in {field} has an empty level: {path!r:.100}")
         distinct[stripped] = None
     return list(distinct)
+
+
+def item_paths(paths: Sequence[str | Sequence[str]], most: int = MAX_CATEGORIES) -> list[Path]:
+    """The same, for an item's `categories`."""
+    distinct = category_paths(paths, "categories")
+    if sum(map(len, distinct)) > most:
+        count = len({path[:depth] for path in distinct for depth in range(1, len(path) + 1)})
+        if count > most:
+            raise InvalidMessage(
+                f"the item is in {count:,} categories, with those above them; the limit is {most}"
+            )
+    return distinct
+
+
+def shortened(text: str) -> str:
+    """As a reply shows it."""
+    return text if len(text) <= MAX_SHOWN_TEXT else text[: MAX_SHOWN_TEXT - 1] + "…"

@@ -1,11 +1,13 @@
 """Items' attributes and groups, with a column for each attribute that filters ask about."""
 
+from bisect import bisect_right
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import accumulate
 
 import numpy as np
 
-from stream_app.contract.attributes import Value
+from stream_app.contract.attributes import MAX_TEXT_LENGTH, Value
 from stream_app.contract.filters import SORTS, Sort
 from stream_app.model.index import Index
 
@@ -96,6 +98,14 @@ class Attributes:
                     self.groups[item] = group
             self.variants.vectors.fit(self._items)
             self.variants.put({item: _terms_of(group) for item, group in changed.items()})
+
+    def shown(self, item: int, names: Iterable[str]) -> dict[str, Value]:
+        """As a reply has them: a list ends where its texts together would be longer than one may be."""
+        values = {name: self.by_name[name][item] for name in names if item in self.by_name.get(name, ())}
+        for name, value in values.items():
+            if isinstance(value, list):
+                values[name] = value[: bisect_right(list(accumulate(map(len, value))), MAX_TEXT_LENGTH)]
+        return values
 
     def column(self, name: str) -> Column:
         """Made at its first use, since most attributes are only ever shown."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from stream_app.contract.changes import ATTRIBUTE
 from stream_app.contract.filters import Operand
-from stream_app.contract.messages import Path
+from stream_app.contract.messages import Path, shortened
 from stream_app.model.arrays import grown
 from stream_app.model.attributes import Attributes, sort_of
 from stream_app.model.index import Index
@@ -31,7 +31,7 @@ def concept_vector(paths: Iterable[Path]) -> dict[Path, float]:
 
 
 class Catalogue:
-    """Everything is by the item's slot."""
+    """Everything is by the item's slot. Titles are as replies show them; only Redis has the whole."""
 
     def __init__(self) -> None:
         self.titles: list[str | None] = []
@@ -40,7 +40,7 @@ class Catalogue:
         self.concepts: Index[Path] = Index()
         self.words: Index[str] = Index()
         self.attributes = Attributes()
-        # Is replaced with every change.
+        # Is replaced whenever categories or times of publication may have changed.
         self.version = object()
 
     def fit(self, items: int) -> None:
@@ -53,7 +53,6 @@ class Catalogue:
         self.version = object()
 
     def describe(self, described: Described) -> None:
-        self.version = object()
         newest: dict[str, dict[int, Any]] = defaultdict(dict)
         for item, values in described.items():
             for field, value in values.items():
@@ -64,7 +63,8 @@ class Catalogue:
         self.attributes.put_groups(newest["group"])
         for item, is_available in newest["available"].items():
             self.is_withdrawn[item] = is_available is False
-        if titles := _store(self.titles, newest["title"]):
+        shown = {item: title and shortened(title) for item, title in newest["title"].items()}
+        if titles := _store(self.titles, shown):
             self.words.put(
                 {item: dict.fromkeys(words_of(title or ""), 1.0) for item, title in titles.items()}
             )
@@ -73,6 +73,8 @@ class Catalogue:
         }
         if categories := _store(self.categories, paths):
             self.concepts.put({item: concept_vector(paths) for item, paths in categories.items()})
+        if categories or newest["published_at"]:
+            self.version = object()
 
     def values_of(self, item: int, name: str) -> Collection[Operand]:
         """The distinct values of an attribute or, for `categories`, every category that the item is under."""

@@ -5,7 +5,6 @@ from unicodedata import normalize
 
 import regex
 
-_READ_CHARACTERS = 1000
 _MOST_WORDS = 32
 # Scripts that put no spaces between words. Korean does, but joins its particles to them.
 _UNSPACED = r"\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
@@ -16,7 +15,7 @@ _LETTERS = regex.compile(r"\X")
 def words_of(title: str) -> list[str]:
     """The first distinct ones, whatever their case. Without spaces, each two letters in a row are a word."""
     words: dict[str, None] = {}
-    for run in _RUNS.finditer(normalize("NFKC", title[:_READ_CHARACTERS]).casefold()):
+    for run in _RUNS.finditer(normalize("NFKC", title).casefold()):
         pairs = map("".join, pairwise(_LETTERS.findall(run[1]))) if run[1] else ()
         words |= dict.fromkeys(pairs) or {run[0]: None}
     return list(islice(words, _MOST_WORDS))

@@ -121,7 +121,7 @@ def test_a_reply_topic_that_takes_nothing_holds_up_no_one(outsider, system):
 def test_enormous_titles_do_not_cost_anyone_their_list(outsider):
     books = ["tome1", "tome2"]
     outsider.publish("items", *({"item_id": book, "title": "x" * 900_000} for book in books))
-    assert [item["title"] for item in outsider.ask(candidates=books)["items"]] == ["x" * 100 + "…"] * 2
+    assert [item["title"] for item in outsider.ask(candidates=books)["items"]] == ["x" * 299 + "…"] * 2
 
 
 def test_odd_ids_stay_distinct_and_come_back_unchanged(outsider):
