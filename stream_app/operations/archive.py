@@ -25,9 +25,10 @@ from stream_app.contract.changes import (
     Erasure,
     Fact,
     Interaction,
+    user_hash,
 )
 from stream_app.contract.dating import SECOND, microseconds, now, rfc3339
-from stream_app.contract.messages import EVENT_TYPES
+from stream_app.contract.messages import EVENT_TYPES, MAX_LEVELS, MAX_PATHS
 from stream_app.contract.scale import Scale
 from stream_app.contract.weights import Weights
 from stream_app.errors import StreamAppError
@@ -40,6 +41,8 @@ _FILES = (*EVENT_TYPES, "erasures")
 _OPTIONAL: dict[str, Any] = {"experiments": Stored, "weights": Weights}
 _MARK_NAMES: dict[int, Any] = {number: name for name, number in MARK_KINDS.items()} | {UNSEEN: "undo"}
 _LINES_AT_ONCE = 4_000
+# What Redis has once held must come back, also from before there was a lower limit.
+_MOST_CATEGORIES = MAX_PATHS * MAX_LEVELS
 _WELL_AFTER = 2 * SECOND
 _UNREADABLE = (msgspec.DecodeError, ValueError, RecursionError)
 # A line is an event, with the microsecond at which it was sent, which settles ties. Format 1 lacked that.
@@ -87,6 +90,7 @@ class ArchiveWriter:
     def __init__(self, directory: Path, scale: Scale, holdings: dict[str, str]) -> None:
         self._directory, self._scale, self._holdings = directory, scale, holdings
         self._erased_meanwhile: dict[str, list[Erasure]] = {}
+        self._being_erased: dict[str, str] = {}
         self._encode_lines = msgspec.json.Encoder().encode_lines
         self._lines = dict.fromkeys(_FILES, 0)
         self._item_ids: set[str] = set()
@@ -116,6 +120,10 @@ class ArchiveWriter:
         )
         (self._directory / _MANIFEST).write_bytes(msgspec.json.format(manifest) + b"\n")
 
+    def leave_out_erased(self, user_ids: list[str]) -> None:
+        """Of these users, events may be written that their erasures cover."""
+        self._being_erased = {user_hash(user_id): user_id for user_id in user_ids}
+
     def write(self, changes: Changes) -> None:
         lines: dict[str, list[Any]] = {name: [] for name in _FILES}
         rating_line, feedback_line = _LINE_TYPES["ratings"], _LINE_TYPES["feedback"]
@@ -136,8 +144,8 @@ class ArchiveWriter:
         for erasure in changes.erasures:
             after = rfc3339(erasure.after) if erasure.after >= 0 else None
             lines["erasures"].append(_ErasureLine(erasure.user_hash, rfc3339(erasure.time), after))
-            if erasure.user_id:
-                self._erased_meanwhile.setdefault(erasure.user_id, []).append(erasure)
+            if user_id := erasure.user_id or self._being_erased.get(erasure.user_hash, ""):
+                self._erased_meanwhile.setdefault(user_id, []).append(erasure)
         for name, written in lines.items():
             if written:
                 with _path(self._directory, name).open("ab") as file:
@@ -223,7 +231,7 @@ class ArchiveReader:
         for name in sorted(_LINE_TYPES, key=lambda name: name != "users"):
             decoder, lines = msgspec.json.Decoder(_LINE_TYPES[name]), self._lines(name)
             while some := list(islice(lines, _LINES_AT_ONCE)):
-                built, read_at = ChangeBuilder(self.scale), now()
+                built, read_at = ChangeBuilder(self.scale, most_categories=_MOST_CATEGORIES), now()
                 for number, line in some:
                     try:
                         self._add(built, decoder.decode(line), read_at)

@@ -13,6 +13,7 @@ from stream_app.operations.archive import ArchiveReader, ArchiveWriter
 from stream_app.operations.missing import list_if_possible
 from stream_app.settings import Settings
 from stream_app.store.connection import Connection
+from stream_app.store.erasing import finish_erasures, users_being_erased
 from stream_app.store.experiments import read_experiments, restore_experiment
 from stream_app.store.log import Follower, LogBroken
 from stream_app.store.opening import ScaleSource, open_namespace
@@ -38,6 +39,7 @@ async def export(settings: Settings, directory: Path, user_id: str | None = None
                 async for changes in read_person(redis, user_id):
                     archive.write(changes)
             else:
+                archive.leave_out_erased(await users_being_erased(redis))
                 async for changes in scan_changes(redis):
                     archive.write(changes)
                 await _add_changes_since(redis, start.head, archive)
@@ -96,6 +98,7 @@ async def restore(settings: Settings, directory: Path) -> dict[str, int]:
                     "Redis was emptied, or its scale changed, during the restore. Run it again."
                 )
             ignored.update(outcome._asdict())
+        await finish_erasures(redis)
         for experiment in archive.optional("experiments"):
             await restore_experiment(redis, experiment)
         for weights in archive.optional("weights"):

@@ -2,7 +2,7 @@
 
 Every key starts with `NAMESPACE:{NAMESPACE}:`. The braces keep them all in one slot of a cluster.
 
-    meta                     hash    format, scale, row_settings, the log's head, and the counts in `status`
+    meta                     hash    format, scale, row_settings, erasing, the log's head, `status`'s counts
     bookmarks                hash    topic:partition -> Bookmark
     opinions:<user>          hash    item id -> OPINIONs, end to end
     interactions:<user>      string  a line of JSON for each `Interaction`, copies too until a trim
@@ -10,6 +10,8 @@ Every key starts with `NAMESPACE:{NAMESPACE}:`. The braces keep them all in one 
     descriptions             hash    item id -> MessagePack of {field: CELL}
     deleted:<shard>          hash    item id -> TOMBSTONE, in place of a description that is only a deletion
     erased                   hash    hash of a user id -> erased stretches, as `up_to` or `up_to>after`
+    erasing                  hash    user id -> the bytes of their interactions that erasing.py has sifted
+    spared:<user>            string  the lines among those that are not erased
     popularity               zset    item id, scored by the sum of its ratings in POPULARITY_UNITs
     unavailable              set     item ids
     rows:<measure>           hash    item hash -> packed row
@@ -56,6 +58,7 @@ class Keys:
         self.meta = f"{prefix}meta"
         self.bookmarks = f"{prefix}bookmarks"
         self.erased = f"{prefix}erased"
+        self.erasing = f"{prefix}erasing"
         self.descriptions = f"{prefix}descriptions"
         self.popularity = f"{prefix}popularity"
         self.unavailable = f"{prefix}unavailable"
@@ -77,6 +80,9 @@ class Keys:
 
     def interactions(self, user_id: str) -> str:
         return f"{self.prefix}interactions:{user_id}"
+
+    def spared(self, user_id: str) -> str:
+        return f"{self.prefix}spared:{user_id}"
 
     def experiment(self, experiment_id: str) -> str:
         return f"{self.prefix}experiment:{experiment_id}"

@@ -29,12 +29,14 @@ async def read_person(redis: Connection, user_id: str) -> AsyncIterator[Changes]
     theirs = {merge for its in merges.values() for merge in its if owner_of(merge, merges) == user_id}
 
     for sender in sorted({user_id, *(merge.visitor for merge in theirs)}):
+        held = await read_user(redis, sender)
 
-        def is_theirs(time: int, sender: str = sender) -> bool:
+        def is_theirs(time: int, sender: str = sender, held: Changes = held) -> bool:
+            if any(erasure.after < time <= erasure.time for erasure in held.erasures):
+                return False
             merge = taker(merges.get(sender, ()), time)
             return merge in theirs if merge else sender == user_id
 
-        held = await read_user(redis, sender)
         kept = list(map(is_theirs, held.opinions.times))
         yield Changes(
             Opinions(*(list(compress(column, kept)) for column in astuple(held.opinions))),

@@ -1,7 +1,7 @@
 """Storing changes."""
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -12,8 +12,11 @@ from stream_app.contract.scale import Scale
 from stream_app.contract.unknown_fields import MOST_NAMES, OTHER_NAMES
 from stream_app.recovery.bookmark import Step
 from stream_app.store.connection import Connection
+from stream_app.store.layout import Keys
 
-_SHARED_KEYS = ("bookmarks", "erased", "descriptions", "unavailable", "unknown_fields")
+_SHARED_KEYS = ("bookmarks", "descriptions", "unavailable", "unknown_fields")
+# A batch's erasures read so many events, and leave the rest to `erasing.py`.
+_MOST_ERASED = 2_000
 _lines = msgspec.json.Encoder().encode_lines
 
 
@@ -39,21 +42,19 @@ async def store_changes(
     """
     keys, read_whole = redis.keys, [each.user_id for each in changes.erasures if each.user_id]
     read_whole += [fact.subject_id for fact in changes.facts if fact.field == MERGED_INTO]
+    names, touched = keys_of_users(keys, [*read_whole, *(each.user_id for each in changes.trims)])
     shared = {name: getattr(keys, name) for name in _SHARED_KEYS}
-    user_facts = {field: keys.facts(field) for field in USER_FIELDS}
-    prefixes = {"opinions": keys.opinions(""), "interactions": keys.interactions("")}
     item_ids = {fact.subject_id for fact in changes.facts if fact.field not in USER_FIELDS}
     tombstones = {item_id: keys.tombstone_of(item_id) for item_id in item_ids}
-    touched = [
+    touched += [
         *set(tombstones.values()),
         *shared.values(),
-        *user_facts.values(),
-        *map(prefixes["opinions"].__add__, {*changes.opinions.user_ids, *read_whole}),
-        *map(prefixes["interactions"].__add__, [*changes.interactions, *read_whole]),
-        *(keys.interactions(each.user_id) for each in changes.trims),
+        *map(names["opinions"].__add__, set(changes.opinions.user_ids)),
+        *map(names["interactions"].__add__, changes.interactions),
     ]
     batch = {
-        "keys": shared | prefixes | {"user_facts": user_facts},
+        "keys": shared | names,
+        "most_erased": _MOST_ERASED,
         # Text, since the MessagePack of Redis's Lua has no type for bytes.
         "interactions": [(user_id, _lines(its).decode()) for user_id, its in changes.interactions.items()],
         "tombstones": tombstones,
@@ -74,3 +75,16 @@ async def store_changes(
         "apply", touched, *map(msgspec.msgpack.encode, (replace(changes, interactions={}), batch))
     )
     return ignored and Ignored(*ignored)
+
+
+def keys_of_users(keys: Keys, user_ids: Iterable[str]) -> tuple[dict[str, Any], list[str]]:
+    """The names that `users.lua` needs, and the keys that it may touch for all that these users hold."""
+    hashes = {"erased": keys.erased, "erasing": keys.erasing}
+    facts = {field: keys.facts(field) for field in USER_FIELDS}
+    prefixes = {
+        "opinions": keys.opinions(""),
+        "interactions": keys.interactions(""),
+        "spared": keys.spared(""),
+    }
+    own = [prefix + user_id for user_id in user_ids for prefix in prefixes.values()]
+    return hashes | prefixes | {"user_facts": facts}, [*hashes.values(), *facts.values(), *own]

@@ -12,6 +12,7 @@ for _, step in ipairs(batch.steps) do
 end
 
 -- include cells
+-- include erased
 -- include items
 -- include users
 -- include recent
@@ -20,8 +21,12 @@ end
 local opinions, facts, erasures, trims = unpack(cmsgpack.unpack(packed_changes))
 local user_ids, item_ids, dates, kinds, values, sent = unpack(opinions)
 
-for _, erasure in ipairs(erasures) do erase(erasure[1], erasure[2], erasure[3], erasure[4]) end
-local anyone_erased = call('EXISTS', erased) == 1
+for _, erasure in ipairs(erasures) do note_erased(erasure[1], erasure[2], erasure[4]) end
+local erasable = batch.most_erased
+for _, erasure in ipairs(erasures) do
+  if erasure[3] then erasable = erasable - erase(erasure[3], erasable) end
+end
+local anyone_erased, is_erasing = call('EXISTS', erased) == 1, call('EXISTS', erasing) == 1
 
 -- The log holds interactions as they were stored: pairs of a user and their lines.
 local interactions = {}
@@ -56,7 +61,7 @@ write_items()
 for index = 1, #user_ids do
   local user_id, date, sent_at, kind = user_ids[index], dates[index], sent[index], kinds[index]
   if (anyone_erased and is_erased(user_id, date, sent_at, kind ~= UNSEEN))
-    or not add_opinion(user_id, item_ids[index], date, sent_at, kind, values[index]) then
+    or not add_opinion(user_id, item_ids[index], date, sent_at, kind, values[index], is_erasing) then
     refused_opinions[#refused_opinions + 1] = index - 1
   end
 end
@@ -96,12 +101,9 @@ for name, count in pairs(batch.unknown_fields) do
   call('HINCRBY', unknown_fields, has_room and name or batch.other_names, whole(count))
 end
 
-for _, each in ipairs(repeated_opinions) do each[3] = read_opinions(call('HGET', opinions_prefix .. each[1], each[2]) or '') end
 for _, each in ipairs(repeated_facts) do
   local subject_id, field = each[1], each[2]
   each[3] = user_facts[field] and read_packed(user_facts[field], subject_id) or described[subject_id][field] or {}
 end
-local outcome = {batch.steps, refused_opinions, refused_facts, repeated_opinions, repeated_facts, interactions}
-local position = append_to_log('changes', packed_changes, 'outcome', cmsgpack.pack(outcome))
-call('HSET', meta, 'changed_at', position)
+log_batch(packed_changes, batch.steps, interactions)
 return {outdated_events, erased_events}

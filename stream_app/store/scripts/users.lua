@@ -1,11 +1,12 @@
--- What is held under a user's id: opinions, interactions, interests and merges; and what is erased.
-local erased, user_facts = batch.keys.erased, batch.keys.user_facts
-local opinions_prefix, interactions_prefix = batch.keys.opinions, batch.keys.interactions
+-- What is held under a user's id: opinions, interactions, interests and merges.
+local erasing, user_facts = batch.keys.erasing, batch.keys.user_facts
+local opinions_prefix, interactions_prefix, spared_prefix = batch.keys.opinions, batch.keys.interactions, batch.keys.spared
 local OPINION, OPINION_BYTES = '<ddBd', 25
 local RATING, UNWANTED, LIKED, SEEN, UNDO, UNSEEN = 0, 1, 2, 3, 4, 5
 local PART = {[RATING] = 0, [UNWANTED] = 1, [LIKED] = 1, [UNDO] = 1, [SEEN] = 2, [UNSEEN] = 2}
 -- A whole line; its date, how much later it was stated and sent, and its kind; and then its item.
 local INTERACTION = '(%[(%d+),(%-?%d+),(%-?%d+),"([^"]*)",([^\n]*)\n)'
+local USUAL_LINE_BYTES = 50
 
 -- A merge of the id gives away what came before it, so entries on its two sides are no rivals.
 local merges_of = {}
@@ -43,12 +44,23 @@ local function write_opinions(key, item_id, cell)
   call('HSET', key, item_id, table.concat(packed))
 end
 
--- Returns whether it was kept.
-local function add_opinion(user_id, item_id, date, sent_at, kind, value)
+-- Returns what is left of the stored cell.
+local function erase_opinions(user_id, item_id, stored)
+  local cell = unerased(user_id, read_opinions(stored))
+  if #cell * OPINION_BYTES < #stored then
+    write_opinions(opinions_prefix .. user_id, item_id, cell)
+    if cell[1] then table.insert(repeated_opinions, {user_id, item_id}) end
+  end
+  return cell
+end
+
+-- Returns whether it was kept. With `may_hold_erased`, the cell is first cleared of what must be no rival.
+local function add_opinion(user_id, item_id, date, sent_at, kind, value, may_hold_erased)
   local key = opinions_prefix .. user_id
   -- The common case, a first opinion of the item, costs one call.
   if call('HSETNX', key, item_id, struct.pack(OPINION, date, sent_at, kind, value)) == 1 then return true end
-  local cell = read_opinions(call('HGET', key, item_id))
+  local stored = call('HGET', key, item_id)
+  local cell = may_hold_erased and erase_opinions(user_id, item_id, stored) or read_opinions(stored)
   local stands, is_kept = merge(cell, {date, sent_at, kind, value}, parts_of(user_id))
   if is_kept then write_opinions(key, item_id, cell) end
   if is_kept and not stands then table.insert(repeated_opinions, {user_id, item_id}) end
@@ -96,12 +108,21 @@ local function sifted(user_id, lines, is_kept)
   return table.concat(kept)
 end
 
+local function erase_later(user_id)
+  call('HSET', erasing, user_id, 0)
+  call('HSET', meta, 'erasing', 1)
+  call('UNLINK', spared_prefix .. user_id)
+end
+
+-- The same for all that are stored. Erased ones go in any case.
 local function sift_interactions(user_id, is_kept)
   local key = interactions_prefix .. user_id
   local held = call('GET', key) or ''
-  local kept = sifted(user_id, held, is_kept)
+  local kept = sifted(user_id, held, function(date, ...) return not is_erased(user_id, date) and is_kept(date, ...) end)
   if #kept == #held then return end
   if kept == '' then call('DEL', key) else call('SET', key, kept) end
+  -- An erasure that is under way has lost its place in them.
+  if call('HEXISTS', erasing, user_id) == 1 then erase_later(user_id) end
 end
 
 -- Returns the lines that followers would take for trimmed, but that were sent too late for that.
@@ -116,59 +137,31 @@ local function trim(user_id, kinds, after, up_to, sent_by)
   return table.concat(spared)
 end
 
--- Where each erased stretch of time starts, and its end.
-local function read_erased(hash)
-  local stretches = {}
-  for up_to, after in (call('HGET', erased, hash) or ''):gmatch('(%d+)>?(%d*)') do
-    stretches[tonumber(after) or -1] = tonumber(up_to)
-  end
-  return stretches
-end
-
-local function erase(hash, up_to, user_id, after)
-  local stretches, texts = read_erased(hash), {}
-  stretches[after] = max(up_to, stretches[after] or 0)
-  for start, stop in pairs(stretches) do texts[#texts + 1] = whole(stop) .. (start < 0 and '' or '>' .. whole(start)) end
-  call('HSET', erased, hash, table.concat(texts, ' '))
-  if not user_id then return end
-
-  local function is_erased(entry) return after < entry[1] and entry[1] <= up_to end
-  local key = opinions_prefix .. user_id
-  local stored = call('HGETALL', key)
-  for index = 2, #stored, 2 do
-    local item_id, cell = stored[index - 1], read_opinions(stored[index])
-    local kept = without(cell, is_erased)
-    if #kept < #cell then
-      write_opinions(key, item_id, kept)
-      if #kept > 0 then table.insert(repeated_opinions, {user_id, item_id}) end
-    end
-  end
+-- Removes what is erased. If that would mean reading more than `most` events, it is left to finish_erasure.lua.
+-- Returns how many were read.
+local function erase(user_id, most)
   for field, facts_key in pairs(user_facts) do
     local cell = read_packed(facts_key, user_id)
-    local kept = without(cell, is_erased)
+    local kept = unerased(user_id, cell)
     if #kept < #cell then
       write_packed(facts_key, user_id, kept)
       if #kept > 0 then table.insert(repeated_facts, {user_id, field}) end
     end
   end
-  merges_of[user_id] = nil
-  sift_interactions(user_id, function(date) return date <= after or date > up_to end)
-end
-
--- These two are for after the batch's own erasures.
-local erasures_by_user = {}
-local function erasures_of(user_id)
-  erasures_by_user[user_id] = erasures_by_user[user_id] or read_erased(redis.sha1hex(user_id))
-  return erasures_by_user[user_id]
-end
-
-local function is_erased(user_id, date, sent_at, counts)
-  for after, up_to in pairs(erasures_of(user_id)) do
-    if after < date and date <= up_to then
-      -- A record from before the erasure, which was only read after it, has had all the effect that it should.
-      if counts and (#batch.steps == 0 or sent_at > up_to - MILLISECOND) then erased_events = erased_events + 1 end
-      return true
-    end
+  local key = opinions_prefix .. user_id
+  local events = call('HLEN', key) + call('STRLEN', interactions_prefix .. user_id) / USUAL_LINE_BYTES
+  if events > most then
+    erase_later(user_id)
+    return 0
   end
-  return false
+  local stored = call('HGETALL', key)
+  for index = 2, #stored, 2 do erase_opinions(user_id, stored[index - 1], stored[index]) end
+  sift_interactions(user_id, function() return true end)
+  return events
+end
+
+local function log_batch(packed_changes, steps, interactions)
+  for _, each in ipairs(repeated_opinions) do each[3] = read_opinions(call('HGET', opinions_prefix .. each[1], each[2]) or '') end
+  local outcome = {steps, refused_opinions, refused_facts, repeated_opinions, repeated_facts, interactions}
+  call('HSET', meta, 'changed_at', append_to_log('changes', packed_changes, 'outcome', cmsgpack.pack(outcome)))
 end
