@@ -179,8 +179,9 @@ class Recommender(Verbs[None, Reply]):
         """Forget what a learn worker would."""
         if (time := self._now()) >= self._upkeep_at:
             self._upkeep_at = time + pause_between(self.settings) * SECOND
-            while changes := upkeep(self.model.state, time):
-                self.model.apply(changes)
+            while any(upkeep(self.model.state, time)):
+                for changes in upkeep(self.model.state, time):
+                    self.model.apply(changes)
 
     def _alone(self, work: Callable[[], Result]) -> Result:
         """Use the model with no other thread in it, and with Ctrl-C held back until it is whole again."""

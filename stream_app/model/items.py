@@ -1,5 +1,6 @@
 """Which items there are: their slots and sums, and a journal of which ones changed."""
 
+from collections.abc import Collection
 from itertools import filterfalse
 
 import numpy as np
@@ -33,7 +34,7 @@ class Items:
     def add(self, item_ids: list[str]) -> None:
         """Give a slot to each id that has none."""
         if new := dict.fromkeys(filterfalse(self.slots.__contains__, item_ids)):
-            slots = self.slots_of_hashes(np.array([item_hash(each) for each in new], np.int64)).tolist()
+            slots = self.slots_of_hashes(hashes_of(new)).tolist()
             for item_id, slot in zip(new, slots, strict=True):
                 self.slots[item_id] = slot
                 self.ids[slot] = item_id
@@ -42,11 +43,17 @@ class Items:
         """The slots of hashes, which are made if need be."""
         slots, done, count = np.empty(len(hashes), np.int64), 0, len(self.ids)
         while True:
-            found, count = _find_slots(self._table, self.hashes, count, hashes[done:], slots[done:])
+            found, count = _find_slots(self._table, self.hashes, count, hashes[done:], slots[done:], True)
             if (done := done + found) == len(hashes):
                 break
             self._grow(count + 1)
         self.ids += [""] * (count - len(self.ids))
+        return slots
+
+    def find(self, hashes: np.ndarray) -> np.ndarray:
+        """The slots of hashes, or −1."""
+        slots = np.empty(len(hashes), np.int64)
+        _find_slots(self._table, self.hashes, len(self.ids), hashes, slots, False)
         return slots
 
     def known_slots(self) -> np.ndarray:
@@ -71,14 +78,18 @@ class Items:
         held = self.hashes
         self.hashes, self.sums = grown(held, length), grown(self.sums, length)
         self._table = np.zeros(1 << (2 * len(self.hashes)).bit_length(), np.int32)
-        _find_slots(self._table, self.hashes, 0, held, np.empty(len(held), np.int64))
+        _find_slots(self._table, self.hashes, 0, held, np.empty(len(held), np.int64), True)
         # Whoever follows the journal must start over, with longer arrays.
         self.version = self._journal_from = self.version + 1
 
 
+def hashes_of(item_ids: Collection[str]) -> np.ndarray:
+    return np.fromiter(map(item_hash, item_ids), np.int64, len(item_ids))
+
+
 @compiled
 def _find_slots(
-    table: np.ndarray, held: np.ndarray, count: int, hashes: np.ndarray, slots: np.ndarray
+    table: np.ndarray, held: np.ndarray, count: int, hashes: np.ndarray, slots: np.ndarray, may_add: bool
 ) -> tuple[int, int]:
     """Returns how many slots it found before `held` was full, and how many hashes that now holds."""
     mask = len(table) - 1
@@ -86,7 +97,7 @@ def _find_slots(
         place = hashes[index] & mask
         while table[place] and held[table[place] - 1] != hashes[index]:
             place = (place + 1) & mask
-        if not table[place]:
+        if may_add and not table[place]:
             if count == len(held):
                 return index, count
             held[count] = hashes[index]

@@ -9,6 +9,8 @@ import numpy as np
 from stream_app.contract.changes import ATTRIBUTE, DELETED, EXPIRED, Fact
 from stream_app.contract.dating import last_moment, microseconds, now
 from stream_app.model.arrays import grown, record
+from stream_app.model.dormant import Dormant
+from stream_app.model.timelines import TIME_SHIFT, time_of
 
 NEVER = 2**62
 # By an item's slot, the new value of each field that has changed. A deletion makes them None.
@@ -35,6 +37,8 @@ class Lifetimes:
         self.now = self._judged_at = now()
         self._next_change = NEVER
         self._dates: dict[int, dict[str, int]] = {}
+        # Of items without a slot. A stamp's lowest bit says whether it is EXPIRED.
+        self._deletions = Dormant()
 
     def fit(self, items: int) -> None:
         held = len(self.times)
@@ -49,6 +53,18 @@ class Lifetimes:
     def newest_field(self, item: int) -> int:
         return max(self._dates[item].values())
 
+    def set_aside(self, hashes: np.ndarray, deletions: list[Fact]) -> None:
+        """Keep the deletions of items that have no slot."""
+        stamps = np.array([fact.time << TIME_SHIFT | (fact.value == EXPIRED) for fact in deletions], np.int64)
+        self._deletions.put(hashes, np.zeros_like(hashes), stamps)
+
+    def take_up(self, items: np.ndarray, hashes: np.ndarray) -> np.ndarray:
+        """Apply those to new items. `judge` must follow, for the items that it returns."""
+        places, _, stamps = self._deletions.take(hashes)
+        for item, stamp in zip(items[places].tolist(), stamps.tolist(), strict=True):
+            self._note_deletion(item, time_of(stamp), bool(stamp & 1))
+        return np.unique(items[places]) if len(places) else places
+
     def merge(self, facts: list[Fact], slots: Mapping[str, int]) -> Described:
         """Apply the rule for time. `judge` must follow, for the items that it returns."""
         described: Described = {}
@@ -58,34 +74,39 @@ class Lifetimes:
             dates, values = self._dates.setdefault(item, {}), described.setdefault(item, {})
             last_sent[item] = max(fact.sent, last_sent.get(item, 0))
             if fact.field == DELETED:
-                if fact.time >= deleted_at.item(item):
-                    deleted_at[item], self.times["was_expired"][item] = fact.time, fact.value == EXPIRED
                 for field in [field for field, date in dates.items() if date <= latest]:
                     del dates[field]
                     values[field] = None
+                self._note_deletion(item, fact.time, fact.value == EXPIRED)
             elif latest >= max(held := dates.get(fact.field, 0), deleted_at.item(item)):
                 field = sys.intern(fact.field)
                 dates[field], values[field] = max(fact.time, held), fact.value
+        items = np.fromiter(described, np.int64)
+        self.times["last_sent"][items] = np.maximum(self.times["last_sent"][items], list(last_sent.values()))
+        self.times["oldest_field"][items] = [
+            min(self._dates[item].values(), default=-NEVER) for item in described
+        ]
         for item, values in described.items():
-            self._take(item, values, last_sent[item])
+            self._take(item, values)
         return described
 
-    def _take(self, item: int, values: dict[str, Any], sent: int) -> None:
-        times, dates = self.times[item], self._dates[item]
-        times["last_sent"], times["oldest_field"] = (
-            max(sent, times["last_sent"]),
-            min(dates.values(), default=-NEVER),
-        )
+    def _note_deletion(self, item: int, time: int, has_expired: bool) -> None:
+        times = self.times[item]
+        if time >= times["deleted_at"]:
+            times["deleted_at"], times["was_expired"] = time, has_expired
+        if "expires_at" not in self._dates.get(item, ()):
+            times["expires_at"] = 0 if times["was_expired"] else NEVER
+
+    def _take(self, item: int, values: dict[str, Any]) -> None:
+        times, dates = self.times, self._dates[item]
         for field, value in values.items():
             if field == "published_at":
-                self.published_count += (value is not None) - int(times[field] > -NEVER)
-            if field in ("published_at", "expires_at"):
-                unset = NEVER if field == "expires_at" else -NEVER
-                times[field] = unset if value is None else microseconds(value)
+                self.published_count += (value is not None) - int(times[field][item] > -NEVER)
+                times[field][item] = -NEVER if value is None else microseconds(value)
+            elif field == "expires_at" and field in dates:
+                times[field][item] = NEVER if value is None else microseconds(value)
             elif value is not None and field.startswith(ATTRIBUTE):
                 self.attribute_names.add(field.removeprefix(ATTRIBUTE))
-        if "expires_at" not in dates:
-            times["expires_at"] = 0 if times["was_expired"] else NEVER
         if not dates:
             del self._dates[item]
 

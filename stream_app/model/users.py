@@ -60,7 +60,7 @@ class Users:
             )
         self.slots.update(zip(new, slots, strict=True))
         digests = list(map(user_hash, new))
-        self.hashes[slots] = list(map(_short, digests))
+        self.hashes[slots] = list(map(short_hash, digests))
         if self._erased:
             for slot, digest in zip(slots, digests, strict=True):
                 for _, time in self._erased.get(digest, ()):
@@ -88,7 +88,7 @@ class Users:
 
     def name(self, erasures: list[Erasure]) -> list[Erasure]:
         """With the ids of those users who are held, where an erasure has only their hash."""
-        if not (nameless := [_short(each.user_hash) for each in erasures if each.user_id is None]):
+        if not (nameless := [short_hash(each.user_hash) for each in erasures if each.user_id is None]):
             return erasures
         ids = [self.ids[slot] or "" for slot in np.flatnonzero(np.isin(self.hashes, nameless)).tolist()]
         by_hash = dict(zip(map(user_hash, ids), ids, strict=True))
@@ -116,5 +116,5 @@ class Users:
         self.perhaps_idle.add(slot)
 
 
-def _short(digest: str) -> int:
+def short_hash(digest: str) -> int:
     return int(digest[:15], 16)

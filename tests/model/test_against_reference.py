@@ -78,7 +78,7 @@ class Pipeline:
             model.apply(changes_of(events, self.settings.scale))
 
     def sweep(self):
-        while changes := upkeep(self.learners[0].state, 0):
+        while changes := next(upkeep(self.learners[0].state, 0), None):
             for model in (*self.learners, self.server):
                 model.apply(changes)
 

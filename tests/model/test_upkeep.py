@@ -43,7 +43,7 @@ def test_a_visitors_merges_in_a_row_are_trimmed_as_one():
     for number in range(40):
         site.interact("cookie", number, timestamp=START + number)
         site.merge("ann", "cookie", timestamp=START + number)
-    trims = upkeep(site.model.state, (START + DAY) * SECOND).trims
+    trims = next(upkeep(site.model.state, (START + DAY) * SECOND)).trims
     assert [(trim.after, trim.time) for trim in trims if trim.user_id == "cookie"] == [
         (-1, (START + 37) * SECOND - 1)
     ]

@@ -22,6 +22,7 @@ from stream_app.operations.backup import export, restore
 from stream_app.recovery.bookmark import Bookmark, Partition, Step
 from stream_app.recovery.outages import Outages
 from stream_app.store.connection import Connection
+from stream_app.store.erasing import finish_erasures
 from stream_app.store.opening import ScaleSource, open_namespace
 from stream_app.store.overview import read_overview
 from stream_app.store.snapshot import read_user
@@ -38,6 +39,14 @@ async def redis(settings):
     async with Connection(settings) as connection:
         await open_namespace(connection, Scale())
         yield connection
+
+
+def erase_in_slices(monkeypatch, is_on):
+    """As if every user had very many events."""
+    monkeypatch.undo()
+    if is_on:
+        monkeypatch.setattr("stream_app.store.writing._MOST_ERASED", 0)
+        monkeypatch.setattr("stream_app.store.erasing._BYTES_AT_ONCE", 150)
 
 
 async def store(redis, *records, steps=()):
@@ -134,11 +143,12 @@ async def followed(settings, redis):
 
     async def sweep():
         while True:
+            await finish_erasures(redis)
             head = (await read_overview(redis)).head
             while replica.current.position < head:
                 assert not follower.done(), follower.result()
                 await asyncio.sleep(0.001)
-            if not (changes := upkeep(replica.current.model.state, 0)):
+            if not (changes := next(upkeep(replica.current.model.state, 0), None)):
                 return
             await store_changes(redis, changes, settings.scale)
 
@@ -172,8 +182,9 @@ def seeds(usual, long):
 
 
 @pytest.mark.parametrize("seed", seeds(3, 60))
-async def test_any_clocks_and_any_order_of_reading_give_the_reference(settings, tmp_path, seed):
+async def test_any_clocks_and_any_order_of_reading_give_the_reference(settings, tmp_path, monkeypatch, seed):
     for case in range(25 * seed, 25 * seed + 25):
+        erase_in_slices(monkeypatch, case % 3 == 0)
         random, merges_first = Random(case), case % 2
         own = settings.changed(
             namespace=f"{settings.namespace}-{case}-", max_history=random.choice([2, 1000])
@@ -196,8 +207,9 @@ async def test_any_clocks_and_any_order_of_reading_give_the_reference(settings, 
 
 
 @pytest.mark.parametrize("seed", seeds(1, 40))
-async def test_where_the_order_matters_every_worker_still_agrees(settings, tmp_path, seed):
+async def test_where_the_order_matters_every_worker_still_agrees(settings, tmp_path, monkeypatch, seed):
     for case in range(25 * seed, 25 * seed + 25):
+        erase_in_slices(monkeypatch, case % 3 == 0)
         random, own = Random(case), settings.changed(namespace=f"{settings.namespace}-{case}-")
         batches = batches_as_read(sent_records(random), random)
         following, _, *others = map(state_of, await models_after(own, batches, random, tmp_path))

@@ -58,6 +58,8 @@ local function write_items()
       call('HDEL', batch.tombstones[item_id], item_id)
     end
     local available = fields.available and fields.available[#fields.available]
-    call(available and available[3] == 'false' and 'SADD' or 'SREM', unavailable, item_id)
+    if available or fields.deleted then
+      call(available and available[3] == 'false' and 'SADD' or 'SREM', unavailable, item_id)
+    end
   end
 end
