@@ -42,7 +42,10 @@ from stream_app.model.units import Units
 EDIT = record(user_slot="u4", item_slot="u4", stamp="i8", value="i4", sign="i4")
 # The same for an entry that came into force or went out of it. Its value is in units.
 EFFECT = EDIT
+# Those of a timeline's owner, and of all others.
+TieHashes = tuple[int, np.ndarray]
 
+_MANY_ENTRIES = 16
 _ABSENT = -1 << TIME_SHIFT
 _RATING_PART, _MARK_PART, _SEEN_PART, _INTERACTION_PART = range(4)
 last_moment, covers = helper(dating.last_moment), helper(dating.covers)
@@ -79,7 +82,14 @@ def merge(
     old, new = np.empty(most, ENTRY), np.empty(most, ENTRY)
     effects, effect_count, totals = np.empty(4 * len(edits), EFFECT), 0, all_totals[0]
     history_cells, rater_cells, (units, hundredths, is_weak) = histories.cells, raters.cells, rules
+    user_hashes, item_hashes, is_made = (
+        histories.owner_hashes,
+        raters.owner_hashes,
+        np.zeros(len(edits), np.bool_),
+    )
     for index in range(len(edits)):
+        if is_made[index]:
+            continue
         edit, user, item = edits[index], users[index], items[index]
         history, its_raters, sums = histories.heads[user], raters.heads[item], user_sums[user]
         # 1. Gather the user's entries on the item, and make the edit in a copy of them.
@@ -95,29 +105,41 @@ def merge(
         else:
             count = _gather(its_raters, rater_cells, user, old)
         old[count].stamp, old[count].value = _ABSENT, 0
-        place = _counterpart(old, count, edit)
-        count = max(count, place + 1)
-        for each in range(count):
+        for each in range(count + 1):
             new[each] = old[each]
-        _edit(new[place], edit)
+        # Looking ahead for more edits of the pair pays only if each would read many entries.
+        if (
+            kind_of(edit.stamp) == INTERACTION
+            and count > _MANY_ENTRIES
+            and count * count > len(edits) - index
+        ):
+            count, made = _edit_repeats(old, new, count, edits[index:], is_made[index:])
+        else:
+            place, made = _counterpart(old, count, edit), 1
+            count = max(count, place + 1)
+            _edit(new[place], edit)
         # 2. Decide which are in force, and count.
         totals.ratings += _give_roles(new, count, hundredths) - _has_rating(old, count)
         if kind_of(edit.stamp) == INTERACTION:
-            gained = int64(new[place].stamp != _ABSENT) - int64(old[place].stamp != _ABSENT)
+            gained = 0
+            for each in range(count):
+                gained += int64(new[each].stamp != _ABSENT) - int64(old[each].stamp != _ABSENT)
             totals.interactions += gained
             sums.interactions += gained
             sums.lasting += 0 if is_weak[number_in(edit.value)] else gained
-            sums.waste += edit.sign > 0 and not gained
+            sums.waste += made - gained if edit.sign > 0 else 0
         # 3. Store what differs. What comes into force is told before what goes out of it.
         for each in range(count):
             if _differ(old[each], new[each]):
                 if old[each].stamp != _ABSENT and is_slow_to_search(history):
                     tidy(histories, users[index : index + 1])
-                _replace(history, history_cells, item, old[each], new[each])
+                _replace(history, history_cells, old[each], new[each], item, (user_hashes[user], item_hashes))
                 if has_raters:
                     if old[each].stamp != _ABSENT and is_slow_to_search(its_raters):
                         tidy(raters, items[index : index + 1])
-                    _replace(its_raters, rater_cells, user, old[each], new[each])
+                    _replace(
+                        its_raters, rater_cells, old[each], new[each], user, (item_hashes[item], user_hashes)
+                    )
         for sign in (1, -1):
             for each in range(count):
                 entry = new[each] if sign > 0 else old[each]
@@ -162,17 +184,54 @@ def _gather(head: np.record, cells: np.ndarray, other: int, found: np.ndarray) -
 @helper
 def _counterpart(entries: np.ndarray, count: int, edit: np.record) -> int:
     """The place of the entry that the edit is about, or else `count`."""
-    part = _part_of(edit.stamp)
     for place in range(count):
-        held = entries[place]
-        if _part_of(held.stamp) != part or (edit.sign < 0 and held.stamp & ~ANY_ROLE != edit.stamp):
-            continue
-        if part == _INTERACTION_PART:
-            if is_copy(held.stamp, held.value, edit.stamp, edit.value):
-                return place
-        elif held.stamp & IS_GIVEN == edit.stamp & IS_GIVEN:
+        if _is_about(edit, entries[place]):
             return place
     return count
+
+
+@inlined
+def _is_about(edit: np.record, held: np.record) -> bool:
+    part = _part_of(edit.stamp)
+    if _part_of(held.stamp) != part or (edit.sign < 0 and held.stamp & ~ANY_ROLE != edit.stamp):
+        return False
+    if part == _INTERACTION_PART:
+        return is_copy(held.stamp, held.value, edit.stamp, edit.value)
+    return held.stamp & IS_GIVEN == edit.stamp & IS_GIVEN
+
+
+@helper
+def _edit_repeats(
+    old: np.ndarray, new: np.ndarray, count: int, edits: np.ndarray, is_made: np.ndarray
+) -> tuple[int, int]:
+    """Make the first edit, and those of its user that follow and differ only in time.
+
+    Returns the number of entries, and of edits made. Copies share their value, and are found by its hash.
+    """
+    first, alike = edits[0], [0]
+    for index in range(1, len(edits)):
+        edit = edits[index]
+        if edit.user_slot != first.user_slot:
+            break
+        is_alike = kind_of(edit.stamp) == INTERACTION and number_in(edit.value) == number_in(first.value)
+        if is_alike and edit.item_slot == first.item_slot and edit.sign == first.sign:
+            alike.append(index)
+    size, linked = (count + len(alike)) | 1, 0
+    latest, earlier = np.full(size, -1), np.empty(size, np.int64)
+    for index in alike:
+        edit, is_made[index] = edits[index], True
+        for place in range(linked, count):
+            bucket = with_strength(int64(new[place].value), 0) % size
+            earlier[place], latest[bucket] = latest[bucket], place
+        linked, place = count, latest[int64(edit.value) % size]
+        while place >= 0 and not _is_about(edit, new[place]):
+            place = earlier[place]
+        if place >= 0:
+            _edit(new[place], edit)
+        elif edit.sign > 0:
+            old[count].stamp, new[count].stamp, new[count].value = _ABSENT, edit.stamp, edit.value
+            count += 1
+    return count, len(alike)
 
 
 @helper
@@ -250,13 +309,16 @@ def _differ(one: np.record, other: np.record) -> bool:
 
 
 @inlined
-def _replace(head: np.record, cells: np.ndarray, other: int, old: np.record, new: np.record) -> None:
+def _replace(
+    head: np.record, cells: np.ndarray, old: np.record, new: np.record, other: int, tie_hashes: TieHashes
+) -> None:
     if old.stamp != _ABSENT:
-        entry = cells[locate(head, cells, other, old)]
+        old.other, (owner_hash, hashes) = other, tie_hashes
+        entry = cells[locate(head, cells, old, owner_hash, hashes)]
         if time_of(old.stamp) == time_of(new.stamp):
             entry.stamp, entry.value = new.stamp, new.value
             return
-        remove(head, entry)
+        remove(head, entry, owner_hash, hashes)
     if new.stamp != _ABSENT:
         append(head, cells, other, new.stamp, new.value)
 

@@ -77,19 +77,40 @@ def append(head: np.record, cells: np.ndarray, other: int, stamp: int, value: in
     head.length += 1
 
 
+@helper
+def _tie_rank(entry: np.record, owner_hash: int, hashes: np.ndarray) -> int:
+    """The first 31 bits of the tie, which a gap keeps as its value."""
+    if entry.other == _GAP:
+        return int64(entry.value)
+    return int64(_tie(owner_hash, hashes[entry.other]) >> np.uint64(33))
+
+
 @inlined
-def locate(head: np.record, cells: np.ndarray, other: int, entry: np.record) -> int:
+def locate(head: np.record, cells: np.ndarray, entry: np.record, owner_hash: int, hashes: np.ndarray) -> int:
     """Where in `cells` an entry of a timeline is."""
-    tail, stamp = head.start + head.ordered, entry.stamp
-    place = first_from(cells, head.start, tail, time_of(stamp))
-    while cells[place].stamp != stamp or cells[place].other != other or cells[place].value != entry.value:
-        place = tail if place < tail and time_of(cells[place].stamp) > time_of(stamp) else place + 1
-    return place
+    tail, time, rank = head.start + head.ordered, time_of(entry.stamp), _tie_rank(entry, owner_hash, hashes)
+    low, high = head.start, tail
+    while low < high:
+        middle = (low + high) >> 1
+        its_time = time_of(cells[middle].stamp)
+        if its_time < time or (its_time == time and _tie_rank(cells[middle], owner_hash, hashes) < rank):
+            low = middle + 1
+        else:
+            high = middle
+    while (
+        cells[low].stamp != entry.stamp or cells[low].other != entry.other or cells[low].value != entry.value
+    ):
+        is_past = low < tail and (
+            time_of(cells[low].stamp) > time or _tie_rank(cells[low], owner_hash, hashes) > rank
+        )
+        low = tail if is_past else low + 1
+    return low
 
 
 @helper
-def remove(head: np.record, entry: np.record) -> None:
-    entry.stamp, entry.other, entry.value = time_of(entry.stamp) << TIME_SHIFT, _GAP, 0
+def remove(head: np.record, entry: np.record, owner_hash: int, hashes: np.ndarray) -> None:
+    entry.value = _tie_rank(entry, owner_hash, hashes)
+    entry.stamp, entry.other = time_of(entry.stamp) << TIME_SHIFT, _GAP
     head.gaps += 1
 
 
