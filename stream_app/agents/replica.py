@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import suppress
 from functools import partial
 from typing import NoReturn
 
@@ -92,6 +93,19 @@ class Replica:
                 log.warning("Redis's log was cut while loading. Starting again.")
         self.loading, self.loads = False, self.loads + 1
         self.wake_waiters()
+
+    async def renew(self, on_reload: Callable[[], None]) -> None:
+        """The same, while the copy in use goes on following the log, so that replies stay fresh."""
+        old = self.current
+        with suppress(LogBroken):
+            new = await self._outages.retry(self._load_once)
+            while new.position < old.position:
+                await self._advance(new)
+            if self.current is old and not self.loading:
+                self.current = new
+                on_reload()
+                self._advanced.set()
+                self.wake_waiters()
 
     async def follow(self, on_reload: Callable[[], None]) -> NoReturn:
         while True:

@@ -12,6 +12,7 @@ from mode import Service
 
 from stream_app.agents.holdings import watch_holdings
 from stream_app.agents.presence import Presence
+from stream_app.agents.renewal import renew_when_mostly_dead
 from stream_app.agents.replica import Replica
 from stream_app.broker.cluster import Cluster
 from stream_app.broker.failures import TopicMissing
@@ -111,6 +112,7 @@ class Worker(Service):
         self._begin(partial(watch_holdings, self.redis, self.cluster, self.replica, self.outages))
         await retry(lambda: enter(self.feed))
         self._begin(partial(self.replica.follow, self.on_load), self._commit, *self.jobs(), *self._feeders)
+        self._begin(partial(renew_when_mostly_dead, self.replica, self.redis, self.on_load))
         await self.feed.reading.wait()
         self._ready = True
         print(f"ready {self.role} {url}", flush=True)

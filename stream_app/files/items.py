@@ -14,9 +14,9 @@ from stream_app.contract.messages import (
     MAX_MESSAGE_BYTES,
     MAX_PATHS,
     ItemEvent,
-    category_paths,
     check_size,
     id_text,
+    item_paths,
 )
 from stream_app.errors import InvalidMessage
 from stream_app.files.attributes import OtherColumns
@@ -159,7 +159,7 @@ def _paths(cell: Cell) -> list[str | list[str]]:
         raise BadCell(f"the categories {shown(cell)} are neither text nor a list of paths") from None
     if len(paths) > MAX_PATHS:
         raise BadCell(f"the item has {len(paths):,} categories; the limit is {MAX_PATHS}")
-    category_paths(paths, "categories")
+    item_paths(paths)
     return [path for path in paths if not (isinstance(path, str) and path.lower() == _NO_CATEGORY)]
 
 

@@ -10,6 +10,7 @@ from stream_app.contract.kinds import strengths_of
 from stream_app.contract.scale import POPULARITY_UNIT
 from stream_app.contract.weights import Weights
 from stream_app.model import browsing
+from stream_app.model.counting import is_known
 from stream_app.model.settings import ModelSettings
 from stream_app.model.similarity import MEASURES, PAPER, Rows, Standing
 from stream_app.model.similarity.measure import Measure
@@ -99,7 +100,11 @@ class Model:
     def standing_of(self, item_hashes: list[int]) -> list[Standing]:
         """What is stored with each of these items' rows."""
         slots = self.make_room_for(item_hashes)
-        sums, is_deleted = self.popularity(slots), self.state.lifetimes.is_deleted[slots].tolist()
+        # Redis keeps no trace of the row of an item that nothing refers to, any more than of a deleted one.
+        is_deleted = (
+            self.state.lifetimes.is_deleted[slots] | ~is_known(self.state.items.sums[slots])
+        ).tolist()
+        sums = self.popularity(slots)
         ids = map(self.state.items.ids.__getitem__, slots.tolist())
         return [
             Standing(item_id, sums[item_id], is_gone)

@@ -88,7 +88,7 @@ class Monitor:
         # Where the log stood once the events were stored, and once their rows were.
         stored = computed = hurried = None
         while True:
-            if horizon.lag(overview.bookmarks):
+            if horizon.lag(overview.bookmarks) or overview.is_erasing:
                 stored = computed = None  # A Redis that was put back has to get there again.
             elif self._rows_clean_at(overview) >= (stored := stored or overview.changed_at):
                 computed = computed or overview.head

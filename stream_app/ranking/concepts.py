@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from stream_app.contract.messages import Path, Reason
+from stream_app.contract.messages import Path, Reason, shortened
 from stream_app.model.catalogue import concept_vector
 from stream_app.model.compiling import compiled, helper
 from stream_app.model.index import Index
@@ -97,7 +97,9 @@ def closest_categories(batch: Batch, users: Vectors, pairs: Pairs) -> list[list[
             cells = concepts.vectors.of(item)[["slot", "weight"]].tolist()
             amounts = {concepts.terms[node]: user[node] * weight for node, weight in cells if user.get(node)}
             path = max(amounts, key=amounts.__getitem__, default=())
-            reason = Reason("interest" if path in stated else "category", category=" > ".join(path))
+            reason = Reason(
+                "interest" if path in stated else "category", category=shortened(" > ".join(path))
+            )
             reasons.append([reason] if path else [])
     return reasons
 

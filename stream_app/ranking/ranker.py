@@ -1,7 +1,6 @@
 """From queries to lists: the stages of the pipeline, in order."""
 
 from collections.abc import Callable, Sequence
-from copy import copy
 from functools import partial
 from itertools import pairwise
 from math import isnan
@@ -169,12 +168,12 @@ def _interests_first(algorithm: Algorithm, batch: Batch, counts: np.ndarray) -> 
 
 
 def _add_attributes(batch: Batch, page: Ranked, items: list[Recommendation]) -> None:
-    held = batch.state.catalogue.attributes.by_name
+    attributes = batch.state.catalogue.attributes
     for entry, request, item in zip(
         items, page.pairs.requests.tolist(), page.pairs.items.tolist(), strict=True
     ):
         if names := batch.queries[request].fields:
-            entry.attributes = {name: copy(held[name][item]) for name in names if item in held.get(name, ())}
+            entry.attributes = attributes.shown(item, names)
 
 
 def _page(ranked: Ranked, starts: np.ndarray, ends: np.ndarray) -> Ranked:

@@ -65,6 +65,8 @@ class Overview:
     progress: dict[int, Progress]
     # Those that are alive, oldest first.
     workers: list[Report]
+    # Whether a large erasure is still being carried out.
+    is_erasing: bool
 
     def workers_of(self, role: str) -> list[Report]:
         return [report for report in self.workers if report.role == role]
@@ -93,6 +95,7 @@ async def read_overview(redis: Connection) -> Overview:
         bookmarks={Partition.parse(name): Bookmark.parse(text) for name, text in bookmarks.items()},
         progress={int(number): msgspec.json.decode(text, type=Progress) for number, text in progress.items()},
         workers=_live_workers(workers, int(now)),
+        is_erasing="erasing" in meta,
     )
 
 

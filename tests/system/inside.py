@@ -18,6 +18,6 @@ async def workers_in_this_process(settings):
         while any(worker.problem() for worker in app.workers.values()):
             assert not app.crash_reason
             await asyncio.sleep(0.01)
-        yield
+        yield list(app.workers.values())
     finally:
         await app.stop()

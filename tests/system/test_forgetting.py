@@ -3,6 +3,7 @@
 import asyncio
 import json
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from threading import Event
@@ -16,7 +17,7 @@ from tests.harness import eventually
 from tests.system.conftest import PATIENT
 from tests.system.inside import workers_in_this_process
 from tests.system.outside import Outsider
-from tests.system.stored import bytes_held, connect, every_byte, key, stored_popularity
+from tests.system.stored import bytes_held, connect, contents, every_byte, key, stored_popularity
 
 IDLE_SECONDS = 1.5
 
@@ -139,3 +140,32 @@ async def test_the_cap_the_kinds_and_the_attribute_names_through_a_restart(setti
             assert "kind 'share' is not one of" in outsider.next_dead_letter()["error"]
             sums = stored_popularity(settings)
             assert (sums.get("dune"), sums["emma"]) == (None, 1_000_000)
+
+
+async def test_a_bot_is_erased_in_slices_and_its_items_leave_redis_and_the_workers(settings):
+    # A short `expired_days` makes workers look for what is due more often.
+    settings = settings.changed(expired_days=1e-5, **PATIENT)
+    ratings = ({"user_id": "bot", "item_id": f"spam {item}", "rating": 5} for item in range(5_500))
+    async with workers_in_this_process(settings) as workers, Client(settings) as client:
+        with closing(Outsider(settings)) as outsider:
+            outsider.publish("ratings", *ratings)
+        await client.rate("ann", "dune", 5)
+        await client.delete_item("emma")
+        await wait_until_learned(settings)
+        first_copies = [weakref.ref(worker.replica.current.model.state) for worker in workers]
+        await client.erase("bot")
+        await wait_until_learned(settings)
+        assert b"spam" not in every_byte(settings, with_log=False)
+        assert max(map(len, (held for name, held in contents(settings).items() if ":row" in name))) == 1
+
+        deadline = time.monotonic() + 30
+        while any(worker.replica.current.model.state.items.ids != ["dune"] for worker in workers):
+            assert time.monotonic() < deadline
+            reply = await client.recommend()
+            assert (reply.fresh, [item.item_id for item in reply.items]) == (True, ["dune"])
+            assert not any(worker.problem() for worker in workers)
+        for item in ("emma", "ubik"):
+            await client.rate("bo", item, 4)
+        assert [item.item_id for item in (await client.recommend("ann")).items] == ["ubik"]
+        assert (await wait_until_learned(settings)).ratings == 3
+        await until(lambda: not any(copy() for copy in first_copies))
