@@ -39,10 +39,9 @@ async def export(settings: Settings, directory: Path, user_id: str | None = None
                 async for changes in read_person(redis, user_id):
                     archive.write(changes)
             else:
-                archive.leave_out_erased(await users_being_erased(redis))
-                async for changes in scan_changes(redis):
-                    archive.write(changes)
-                await _add_changes_since(redis, start.head, archive)
+                follower = Follower(redis, start.head)
+                await follower.saving_during(_add_all_stored(redis, archive))
+                await _add_later_changes(redis, follower, archive)
                 archive.write_optional(await read_experiments(redis), await read_weights(redis))
         return archive.counts
 
@@ -64,19 +63,23 @@ async def _export_format_1(redis: Connection, directory: Path, user_id: str | No
     return archive.counts
 
 
-async def _add_changes_since(redis: Connection, position: int, archive: ArchiveWriter) -> None:
-    follower, end = Follower(redis, position), (await read_overview(redis)).head
+async def _add_all_stored(redis: Connection, archive: ArchiveWriter) -> None:
+    archive.leave_out_erased(await users_being_erased(redis))
+    async for changes in scan_changes(redis):
+        archive.write(changes)
+
+
+async def _add_later_changes(redis: Connection, follower: Follower, archive: ArchiveWriter) -> None:
+    end = (await read_overview(redis)).head
     try:
-        if end < position:
+        if end < follower.position:
             raise LogBroken
         while follower.position < end:
             for entry in await follower.read():
                 if entry.changes:
                     archive.write(entry.changes)
     except LogBroken:
-        raise StreamAppError(
-            "Redis's log was cut during the export. Run it again; if this repeats, raise log_retention."
-        ) from None
+        raise StreamAppError("Redis's log was cut during the export. Run it again.") from None
 
 
 async def restore(settings: Settings, directory: Path) -> dict[str, int]:
