@@ -45,7 +45,9 @@ class Settings(RankingSettings):
     replication: int = Field(default=-1, ge=-1)
     """Replicas of a topic when it is created; -1 takes the broker's default."""
     retention_days: float = Field(default=7, gt=0)
-    """How long a topic that a worker creates keeps its records."""
+    """How long a topic of events or dead letters that a worker creates keeps its records."""
+    reply_retention_hours: float = Field(default=6, gt=0)
+    """How long requests and replies are kept, within `retention_days`. If set, existing topics get it too."""
     redis: SecretStr = SecretStr("redis://127.0.0.1:6379/0")
     """Redis's URL. It may hold a password; rediss:// is TLS, and redis+sentinel:// lists Sentinels."""
     log_retention: float = Field(default=300, gt=0)

@@ -11,13 +11,17 @@ Its public producer publishes, and its public consumer holds our place in a grou
   tenth). It also stops for good at an empty control batch, and misses a leader that has lost records.
 - Give topic ids, leader epochs and the text of a commit; change one setting of a topic; or create a topic
   with the broker's default number of replicas.
+- Compress cheaply. Its gzip is fixed at level 9, and holds for all of a producer's topics.
 """
 
 import asyncio
 import logging
 import math
 import random
+import socket
+import struct
 import time
+import zlib
 from collections import defaultdict
 from collections.abc import AsyncIterator, Collection, Iterable, Iterator, Mapping
 from contextlib import asynccontextmanager, suppress
@@ -27,6 +31,7 @@ from typing import Any, NamedTuple
 from aiokafka import AIOKafkaClient, AIOKafkaConsumer, AIOKafkaProducer, errors
 from aiokafka.conn import AIOKafkaConnection, collect_hosts
 from aiokafka.consumer.fetcher import READ_COMMITTED, READ_UNCOMMITTED, PartitionRecords
+from aiokafka.producer.message_accumulator import BatchBuilder
 from aiokafka.protocol import admin
 from aiokafka.protocol.api import Request, RequestStruct, Response
 from aiokafka.protocol.commit import OffsetFetchRequest
@@ -48,6 +53,7 @@ from aiokafka.protocol.types import (
 )
 from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
 from aiokafka.record.memory_records import MemoryRecords
+from aiokafka.record.util import calc_crc32c
 from msgspec import Struct
 
 from stream_app.broker.failures import Closed, NoAnswer, Rejected, denial, kafka_errors, why_not_connected
@@ -72,6 +78,9 @@ _NOTABLE_HOLD, _WARNING_GAP = 1.0, 60.0
 _RESPONSE_BYTES = 50 << 20
 # Kafka's codes.
 _ANY_CLIENT, _GROUP, _TOPIC, _SET, _LOG_APPEND_TIME = -1, 0, 2, 0, 1
+_UNCOMPRESSED, _GZIP = 0, 1
+# Where the fields of a record batch start.
+_LENGTH_AT, _EPOCH_AT, _CHECKSUM_AT, _ATTRIBUTES_AT, _RECORDS_AT = 8, 12, 17, 21, 61
 
 Address = tuple[str, int]
 
@@ -113,6 +122,22 @@ class Unread(PartitionRecords):
     def _contains_abort_marker(self, batch: Any) -> bool:
         # Compaction removes an old marker, and may leave its batch.
         return any(ControlRecord.parse(record.key) == ABORT_MARKER for record in batch)
+
+
+class GzipBatch(BatchBuilder):
+    """A batch for `send_batch`, compressed at the fastest level."""
+
+    def __init__(self, most_bytes: int) -> None:
+        super().__init__(most_bytes, _UNCOMPRESSED)
+
+    def _build(self) -> bytearray:
+        plain = super()._build()
+        records = zlib.compress(plain[_RECORDS_AT:], zlib.Z_BEST_SPEED, wbits=16 + zlib.MAX_WBITS)
+        batch = bytearray(plain[:_RECORDS_AT]) + records
+        struct.pack_into(">i", batch, _LENGTH_AT, len(batch) - _EPOCH_AT)
+        struct.pack_into(">h", batch, _ATTRIBUTES_AT, _GZIP)
+        struct.pack_into(">I", batch, _CHECKSUM_AT, calc_crc32c(bytes(batch[_ATTRIBUTES_AT:])))
+        return batch
 
 
 # Connections

@@ -11,7 +11,7 @@ from zlib import crc32
 
 import msgspec
 
-from stream_app.broker.adapter import KafkaClient, producer_on
+from stream_app.broker.adapter import GzipBatch, KafkaClient, producer_on
 from stream_app.broker.clock import BrokerClock, next_tick
 from stream_app.broker.failures import TopicMissing, kafka_errors
 from stream_app.broker.topics import Topics
@@ -40,13 +40,13 @@ class Publisher:
     absolute values.
     """
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, clock: BrokerClock | None = None) -> None:
         self._settings = settings
         self.topics = Topics(settings.namespace)
         self._topic_of = {event_type: name for name, event_type in self.topics.event_types.items()}
         self._locks: dict[tuple[str, int], asyncio.Lock] = defaultdict(asyncio.Lock)
         self._rotation = itertools.count(random.randrange(1 << 16))
-        self.clock = BrokerClock()
+        self.clock = clock or BrokerClock()
         self._client: KafkaClient | None = None
 
     async def __aenter__(self) -> Self:
@@ -118,13 +118,18 @@ class Publisher:
         # One call at a time keeps their order. And aiokafka gives up on a batch that waits behind another.
         async with self._locks[topic, partition]:
             now = time.time_ns() // 1_000_000
-            batch = self._producer.create_batch()
+            batch = self._new_batch(topic)
             for key, value in records:
                 if batch.append(timestamp=now, key=key, value=value) is None:
                     await self._send(batch, topic, partition)
-                    batch = self._producer.create_batch()
+                    batch = self._new_batch(topic)
                     batch.append(timestamp=now, key=key, value=value)
             return await self._send(batch, topic, partition) if batch.record_count() else -1
+
+    def _new_batch(self, topic: str) -> Any:
+        # Replies are nearly all of the bytes. Gzip is the one codec that every client reads as it comes.
+        is_reply = topic.startswith(self.topics.replies)
+        return GzipBatch(_BATCH_BYTES) if is_reply else self._producer.create_batch()
 
     async def _send(self, batch: Any, topic: str, partition: int) -> int:
         # A topic that was made again may have fewer partitions than when this one was chosen.

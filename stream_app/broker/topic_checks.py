@@ -1,10 +1,18 @@
 """Topics' settings that would lose events, date them by the wrong clock, or keep them for too long."""
 
 import logging
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from stream_app.broker.cluster import Cluster
-from stream_app.broker.creating import BROKER_TIME, DAY_MS, SHORTEST_SEGMENT_MS, TIMESTAMP_TYPE
+from stream_app.broker.creating import (
+    BROKER_TIME,
+    DAY_MS,
+    HOUR_MS,
+    SHORTEST_SEGMENT_MS,
+    TIMESTAMP_TYPE,
+    retention_ms_of,
+    segment_ms_for,
+)
 from stream_app.broker.failures import kafka_errors
 from stream_app.errors import StreamAppError
 
@@ -27,8 +35,8 @@ class TopicKeeper:
 
     def __init__(self, cluster: Cluster, names: Collection[str]) -> None:
         self._cluster, self._names = cluster, names
-        # Each topic is switched only once, so as not to fight a tool that switches it back.
-        self._tried: set[tuple[str, str]] = set()
+        # Each setting of a topic is changed only once, so as not to fight a tool that changes it back.
+        self._tried: set[tuple[str, str, str]] = set()
         self._warned: list[str] = []
 
     async def check(self) -> None:
@@ -37,13 +45,13 @@ class TopicKeeper:
         configs = await _read(cluster, self._names)
         if refusal := _compaction(cluster, configs):
             raise StreamAppError(refusal)
-        for name in _dated_by_senders(cluster, configs):
-            if (topic := (name, cluster.layouts[name].topic_id)) not in self._tried:
+        for name, key, value in list(_repairs(cluster, configs)):
+            if (repair := (name, cluster.layouts[name].topic_id, key)) not in self._tried:
                 with kafka_errors(cluster.settings):
-                    if await cluster.client.set_config(name, TIMESTAMP_TYPE, BROKER_TIME):
-                        log.info("Set %s=%s on %s.", TIMESTAMP_TYPE, BROKER_TIME, name)
-                        configs[name] = (configs[name] or {}) | {TIMESTAMP_TYPE: BROKER_TIME}
-                self._tried.add(topic)
+                    if await cluster.client.set_config(name, key, value):
+                        log.info("Set %s=%s on %s.", key, value, name)
+                        configs[name] = (configs[name] or {}) | {key: value}
+                self._tried.add(repair)
         warnings = _warnings(cluster, configs)
         for warning in warnings:
             if warning not in self._warned:
@@ -54,6 +62,19 @@ class TopicKeeper:
 async def _read(cluster: Cluster, names: Collection[str]) -> dict[str, dict[str, str] | None]:
     with kafka_errors(cluster.settings):
         return await cluster.client.read_config(sorted(names), _KEYS)
+
+
+def _repairs(cluster: Cluster, configs: Configs) -> Iterator[tuple[str, str, str]]:
+    """A topic, a setting, and the value that it should have."""
+    for name in _dated_by_senders(cluster, configs):
+        yield name, TIMESTAMP_TYPE, BROKER_TIME
+    # A shorter retention deletes records, so only the operator's own word changes it.
+    if "reply_retention_hours" in cluster.settings.model_fields_set:
+        for name in cluster.topics.short_lived:
+            wanted = retention_ms_of(cluster.settings, name)
+            if (config := configs.get(name)) and config.get("retention.ms") != str(wanted):
+                yield name, "retention.ms", str(wanted)
+                yield name, "segment.ms", str(segment_ms_for(wanted))
 
 
 def _compaction(cluster: Cluster, configs: Configs) -> str | None:
@@ -90,6 +111,12 @@ def _warnings(cluster: Cluster, configs: Configs) -> list[str]:
             f"erasure, and old requests may not expire. Set {TIMESTAMP_TYPE}={BROKER_TIME}, or grant the "
             "workers AlterConfigs and restart them."
         )
+    if hoarding := _kept_as_long_as_events(cluster, configs):
+        hours = retention_ms_of(cluster.settings, hoarding[0]) / HOUR_MS
+        warnings.append(
+            f"Kafka keeps the records of {_listed(hoarding)} as long as events, which fills its disk. Set "
+            f"reply_retention_hours ({hours:g} will do), and serve workers with AlterConfigs apply it."
+        )
     outstaying = {
         name: days
         for name, config in configs.items()
@@ -101,6 +128,18 @@ def _warnings(cluster: Cluster, configs: Configs) -> list[str]:
             "days beyond retention.ms, since Kafka deletes only whole segments. Lower segment.ms if you can."
         )
     return warnings
+
+
+def _kept_as_long_as_events(cluster: Cluster, configs: Configs) -> list[str]:
+    """Any other retention is taken to be the operator's choice."""
+    settings = cluster.settings
+    of_events = retention_ms_of(settings, cluster.topics.ratings)
+    return [
+        name
+        for name in cluster.topics.short_lived
+        if (configs.get(name) or {}).get("retention.ms") == str(of_events)
+        and retention_ms_of(settings, name) < of_events
+    ]
 
 
 def _extra_days(config: Mapping[str, str]) -> float:

@@ -18,6 +18,8 @@ class Topics:
         self.all = [*self.inputs, self.requests, self.replies, self.dead_letters]
         # Those with the `partitions` setting's number of them; the others have one.
         self.busy = (self.ratings, self.interactions, self.requests)
+        # Their records are of no use once they have been read.
+        self.short_lived = (self.requests, self.replies)
         # Erasures and marks win against other events of the same millisecond.
         self.winning_ties = (self.users, self.feedback)
 

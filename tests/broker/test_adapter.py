@@ -15,6 +15,7 @@ import uvloop
 from aiokafka import AIOKafkaClient, AIOKafkaProducer
 from aiokafka.conn import AIOKafkaConnection
 from aiokafka.consumer.fetcher import PartitionRecords
+from aiokafka.producer.message_accumulator import BatchBuilder
 from aiokafka.protocol.metadata import MetadataRequest
 
 import stream_app
@@ -55,6 +56,7 @@ def test_no_other_module_goes_beyond_the_public_interface():
         (adapter.KafkaClient, AIOKafkaClient, ["bootstrap", "close", "ready", "send", "_metadata_update"]),
         (adapter._Connection, AIOKafkaConnection, ["send", "_do_version_lookup"]),
         (adapter.Unread, PartitionRecords, ["_consumer_record", "_contains_abort_marker"]),
+        (adapter.GzipBatch, BatchBuilder, ["_build"]),
     ],
 )
 def test_each_method_that_we_replace_is_still_there_and_no_other_is_replaced(ours, theirs, names):

@@ -2,19 +2,22 @@
 
 import asyncio
 import struct
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import pytest
 from confluent_kafka import Producer
 
 from stream_app import Client, StreamAppError, Unavailable
 from stream_app.broker.cluster import Cluster
+from stream_app.broker.creating import HOUR_MS
 from stream_app.broker.dead_letters import dead_letter, latest_dead_letters
 from stream_app.broker.fetcher import Fetched
 from stream_app.broker.publisher import Publisher
 from stream_app.broker.topic_checks import TopicKeeper, topic_warnings
 from stream_app.broker.topics import Topics
 from tests.broker.helpers import Admin, create_topics, reading
+from tests.harness import eventually
+from tests.system.outside import Outsider
 
 COMPACTED = {"cleanup.policy": "compact"}
 A_WEEK = str(7 * 86_400_000)
@@ -122,3 +125,46 @@ async def test_a_broker_that_refuses_segment_ms_gets_topics_and_the_operator_a_w
 async def test_any_other_refusal_of_a_topic_is_quoted(settings):
     with pytest.raises(StreamAppError, match=r"would not create .* replication factor"):
         await create_topics(settings.changed(replication=3))
+
+
+def retention_of(admin, name):
+    config = admin.config(name)
+    return int(config["retention.ms"]) / HOUR_MS, int(config["segment.ms"]) / HOUR_MS
+
+
+@pytest.mark.parametrize(("days", "hours"), [(7, 6), (0.125, 3)])
+async def test_requests_and_replies_are_kept_for_hours(settings, admin, days, hours):
+    assert await check(settings.changed(retention_days=days)) == []
+    topics = Topics(settings.namespace)
+    kept = {name: retention_of(admin, name)[0] for name in topics.all}
+    assert kept == dict.fromkeys(topics.all, 24 * days) | {topics.requests: hours, topics.replies: hours}
+
+
+async def test_replies_that_are_kept_a_week_are_named_and_dropped_only_on_the_operators_word(settings, admin):
+    topics = Topics(settings.namespace)
+    config = {"retention.ms": A_WEEK, "segment.ms": "12096000", "message.timestamp.type": "LogAppendTime"}
+    admin.create(topics.requests, topics.replies, config=config)
+    (warning,) = await check(settings)
+    assert all(words in warning for words in (topics.requests, topics.replies, "reply_retention_hours"))
+    assert await check(settings.changed(reply_retention_hours=168)) == []
+    assert retention_of(admin, topics.replies) == (168, 3.36)
+
+    await check(settings.changed(reply_retention_hours=5))
+    eventually(lambda: {retention_of(admin, name) for name in topics.short_lived} == {(5, 0.1)})
+    assert retention_of(admin, topics.ratings)[0] == 168
+    assert await check(settings) == []
+
+
+@pytest.mark.parametrize("suffix", ["", ".shop"])
+async def test_replies_are_stored_as_gzip_which_other_clients_read(guarded, unguarded, suffix):
+    topic = Topics(unguarded.namespace).replies + suffix
+    Admin(guarded.address).create(topic)
+    values = [b'{"request_id":%d,"items":[%s]}' % (n, b'{"item_id":"dune"},' * 50) for n in range(1500)]
+    async with Publisher(unguarded) as publisher:
+        for some in (values[:1], values[1:]):
+            await publisher.publish(topic, [(b"ann", value) for value in some])
+    with closing(Outsider(unguarded)) as outsider:
+        assert [outsider.next_record(f"recommendations{suffix}").value() for _ in values] == values
+    (segment,) = (guarded.directory / f"kafka/{topic}-0").glob("*.log")
+    assert segment.read_bytes()[61:63] == b"\x1f\x8b"
+    assert segment.stat().st_size < sum(map(len, values)) / 10
