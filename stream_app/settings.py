@@ -60,6 +60,8 @@ class Settings(RankingSettings):
     """6066 for serve and 6067 for learn unless set; 0 takes a free port."""
     http_token: SecretStr | None = None
     """The bearer token that HTTP callers must send."""
+    http_idle_timeout: float = Field(default=75, gt=0)
+    """Seconds after which a silent connection is closed. Keep it above that of any proxy in front."""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     """The least important messages that a worker logs."""
     log_format: Literal["text", "json"] = "text"

@@ -50,8 +50,10 @@ _ARRAY = Decoder(list[msgspec.Raw])
 
 
 class Api:
-    def __init__(self, worker: ServeWorker) -> None:
-        self._worker = worker
+    """`patience` is the seconds that a body may take to arrive."""
+
+    def __init__(self, worker: ServeWorker, patience: float) -> None:
+        self._worker, self._patience = worker, patience
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -64,7 +66,7 @@ class Api:
         ]
 
     async def _recommend(self, http_request: web.Request) -> web.Response:
-        body = await _read(http_request)
+        body = await _read(http_request, self._patience)
         require_loaded(self._worker)
         started = time.perf_counter()
         try:
@@ -84,7 +86,7 @@ class Api:
         return json_response(await self._worker.experiment_results(http_request.query.get("id")))
 
     async def _publish(self, topic: str, decoder: EventDecoder, http_request: web.Request) -> web.Response:
-        body = await _read(http_request)
+        body = await _read(http_request, self._patience)
         require_loaded(self._worker)
         try:
             events = await self._checked_events(body, decoder)
@@ -114,9 +116,14 @@ class Api:
         return events
 
 
-async def _read(request: web.Request) -> bytes:
+async def _read(request: web.Request, patience: float) -> bytes:
     try:
-        return await request.read()
+        if request.content.is_eof():  # As it nearly always is, which saves a timer.
+            return await request.read()
+        async with asyncio.timeout(patience):
+            return await request.read()
+    except TimeoutError:
+        raise Refusal(408, "timeout", f"the body did not arrive within {patience:g} s") from None
     except web.HTTPRequestEntityTooLarge:
         raise Refusal(413, "too_large", "the body is past the limit of 1 MB") from None
     except (web.RequestPayloadError, ConnectionError):

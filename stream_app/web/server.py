@@ -1,10 +1,11 @@
 """The HTTP server, which shares its worker's event loop."""
 
+import asyncio
 import errno
 import logging
 import socket
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from typing import cast
 
 from aiohttp import web
@@ -15,12 +16,15 @@ from stream_app.errors import StreamAppError
 from stream_app.settings import Settings
 from stream_app.web.api import Api
 from stream_app.web.backend import ServeWorker, Worker
+from stream_app.web.connections import Connections, file_limit
 from stream_app.web.console import Console
 from stream_app.web.guard import Guard, add_security_headers, is_loopback
 from stream_app.web.monitoring import Monitoring
 from stream_app.web.responses import errors_as_json
 
 _SHUTDOWN_SECONDS = 1
+# The rest of the process's files are left to Kafka and Redis, even where one process has both roles.
+_SHARE_OF_FILES = {"serve": 1 / 2, "learn": 1 / 8}
 _EVERY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
@@ -46,21 +50,24 @@ async def serve_http(settings: Settings, worker: Worker, default_port: int) -> A
     port = default_port if settings.http_port is None else settings.http_port
     with _listen(settings.http_host, port) as listener:
         runner = web.AppRunner(
-            _application(worker, Guard(token), settings.namespace),
+            _application(worker, Guard(token), settings),
             access_log=None,
             logger=log,
             shutdown_timeout=_SHUTDOWN_SECONDS,
+            keepalive_timeout=settings.http_idle_timeout,
         )
         await runner.setup()
         try:
             url = _url(listener)
-            await web.SockSite(runner, listener).start()
-            yield url
+            most = int(_SHARE_OF_FILES[worker.role] * file_limit())
+            connections = Connections(cast(web.Server, runner.server), most)
+            with closing(await asyncio.get_running_loop().create_server(connections.accept, sock=listener)):
+                yield url
         finally:
             await runner.cleanup()
 
 
-def _application(worker: Worker, guard: Guard, namespace: str) -> web.Application:
+def _application(worker: Worker, guard: Guard, settings: Settings) -> web.Application:
     app = web.Application(
         middlewares=[errors_as_json, guard.middleware(_is_public)], client_max_size=MAX_MESSAGE_BYTES
     )
@@ -68,7 +75,8 @@ def _application(worker: Worker, guard: Guard, namespace: str) -> web.Applicatio
     app.add_routes(Monitoring(worker, guard).routes())
     if worker.role == "serve":
         serving = cast(ServeWorker, worker)
-        app.add_routes([*Api(serving).routes(), *Console(serving, namespace).routes()])
+        app.add_routes(Api(serving, settings.http_idle_timeout).routes())
+        app.add_routes(Console(serving, settings.namespace).routes())
     return app
 
 
