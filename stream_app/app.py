@@ -9,17 +9,17 @@ and `stream-app worker serve` only the last. A value in a stream is a whole batc
 
 from faust import StreamT
 
+from stream_app.agents.in_hand import Asked
 from stream_app.agents.learn import Checked
 from stream_app.agents.row_keeper import Slice
 from stream_app.agents.runtime import App
-from stream_app.agents.serve import Asked
 from stream_app.contract.messages import EVENT_TYPES
 
 app = App()
 
 events = app.source("learn", lambda: app.learner.next_events(), topics=EVENT_TYPES)
 stale_rows = app.source("learn", lambda: app.learner.rows.next_slice())
-requests = app.source("serve", lambda: app.server.next_requests(), topics=["recommend-requests"])
+requests = app.source("serve", lambda: app.server.requests.read(), topics=["recommend-requests"])
 
 
 @app.agent(events)
@@ -46,6 +46,6 @@ async def rows(slices: StreamT[Slice]) -> None:
 async def serve(batches: StreamT[Asked]) -> None:
     """Answer requests with lists that reflect every earlier event."""
     async for batch in batches:
-        is_fresh = await app.server.freshness.keep(batch.promise)
-        # Offsets are committed only once the replies have been delivered.
-        await app.server.answer(batch, is_fresh)
+        await app.server.freshness.wait_for(batch.promise)
+        # They are ranked in slices, the new and small first. Offsets are committed after the replies.
+        await app.server.requests.admit(batch)

@@ -1,6 +1,8 @@
 """The `fresh` promise: wait until the model holds all that Kafka had acknowledged before a request."""
 
 import asyncio
+import math
+from contextlib import suppress
 from typing import NamedTuple, NoReturn
 
 from stream_app.agents.replica import Replica
@@ -34,6 +36,10 @@ class Freshness:
         waited = min(max(age, 0), _MOST_AGE * self._longest_wait)
         return Promise(self._next_horizon, self._loop.time() + self._longest_wait - waited)
 
+    def still_covers(self, promise: Promise) -> bool:
+        """Whether its question has yet to be asked, so that it holds for a request that is read now."""
+        return promise.horizon is self._next_horizon
+
     async def run(self) -> NoReturn:
         while True:
             await self._wanted.wait()
@@ -44,13 +50,15 @@ class Freshness:
             except Unavailable:
                 horizon.set_result(None)
 
-    async def keep(self, promise: Promise) -> bool:
-        """Wait for the model to reach the horizon, or for the deadline. True if it got there."""
-        try:
-            async with asyncio.timeout_at(promise.deadline):
+    async def wait_for(self, promise: Promise, at_most: float = math.inf) -> None:
+        """Wait for the model to reach the horizon, or for the deadline."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout_at(min(promise.deadline, self._loop.time() + at_most)):
                 horizon = await asyncio.shield(promise.horizon)
-                while horizon and horizon.lag(self._replica.current.bookmarks):
+                while horizon and not self.is_kept(promise):
                     await self._replica.changed()
-        except TimeoutError:
-            return False
-        return horizon is not None
+
+    def is_kept(self, promise: Promise) -> bool:
+        """To be asked at the moment of ranking, since a reload can bring an older model."""
+        horizon = promise.horizon.result() if promise.horizon.done() else None
+        return horizon is not None and not horizon.lag(self._replica.current.bookmarks)

@@ -59,6 +59,8 @@ class Feed:
         self.reading = asyncio.Event()
         self._open = asyncio.Event()
         self._open.set()
+        # Called when the work in hand has taken too long to end. All of it will be read again.
+        self.on_overdue: Callable[[], None] = lambda: None
 
     async def __aenter__(self) -> Self:
         await self._membership.__aenter__()
@@ -104,13 +106,13 @@ class Feed:
             await self._open.wait()
             if batch and self.is_current(batch):
                 self.reading.set()
-                self._unfinished += len(batch.records) + 1
+                self._unfinished += batch.counts.total() + 1
                 if 1 < len(batch.records) < most_records:
                     self._next_round = time.monotonic() + _SHORTEST_ROUND
                 return batch
 
     def finish(self, batch: Batch, *, handled: bool = True) -> None:
-        self._unfinished -= len(batch.records) + 1
+        self._unfinished -= batch.counts.total() + 1
         self._progress.set()
         if handled:
             self._uncommitted.update((step.partition, step.after) for step in batch.steps)
@@ -143,7 +145,11 @@ class Feed:
         """Let the work in hand end, so that the next owner repeats none of it."""
         with suppress(TimeoutError):
             async with asyncio.timeout(_LONGEST_HANDOVER):
-                await self.unfinished_at_most(0)
+                try:
+                    async with asyncio.timeout(_LONGEST_FINISH):
+                        await self.unfinished_at_most(0)
+                except TimeoutError:
+                    self.on_overdue()
                 await self.commit()
 
     async def _committed(self) -> dict[Partition, Bookmark]:

@@ -75,8 +75,10 @@ class Api:
             if request.reply_to is not None:
                 raise InvalidMessage("reply_to has no meaning over HTTP, where the reply is the response")
         except InvalidMessage as error:
-            self._worker.metrics.count_replies([time.perf_counter() - started], fresh=0, stale=0, errors=1)
-            return json_response(ErrorReply(_request_id(body), Problem("invalid_request", str(error))), 400)
+            refusal = ErrorReply(_request_id(body), Problem("invalid_request", str(error)))
+            self._worker.metrics.count_outcomes([refusal])
+            self._worker.metrics.latencies.add([time.perf_counter() - started])
+            return json_response(refusal, 400)
         reply = await self._worker.recommend(request)
         if isinstance(reply, ErrorReply):
             return json_response(reply, 500 if reply.error.code == "ranking_failed" else 400)

@@ -10,6 +10,8 @@ import numpy as np
 from prometheus_client import CollectorRegistry, Metric, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
 
+from stream_app.contract.messages import ErrorReply, Reply
+
 if TYPE_CHECKING:
     from stream_app.operations.status import Status
 
@@ -87,11 +89,11 @@ class Metrics:
     def count_dead_letters(self, topic: str, count: int) -> None:
         self._dead_letters[topic] += count
 
-    def count_replies(self, seconds: Sequence[float], fresh: int, stale: int, errors: int) -> None:
-        self.latencies.add(seconds)
-        self.replies["fresh"] += fresh
-        self.replies["stale"] += stale
-        self.replies["error"] += errors
+    def count_outcomes(self, replies: Sequence[Reply | ErrorReply]) -> None:
+        lists = [reply.fresh for reply in replies if isinstance(reply, Reply)]
+        self.replies["fresh"] += sum(lists)
+        self.replies["stale"] += len(lists) - sum(lists)
+        self.replies["error"] += len(replies) - len(lists)
 
     def render(self, healthy: bool, status: Status | None) -> bytes:
         """Prometheus's text format. Without a status its gauges are left out, since a zero would be a lie."""

@@ -1,6 +1,8 @@
 """Leaders that die, move and are missing, which one broker cannot show."""
 
 import asyncio
+import json
+import time
 from contextlib import suppress
 from urllib.error import HTTPError
 from urllib.request import urlopen
@@ -99,6 +101,9 @@ def test_a_partition_without_a_leader_holds_up_no_other(brokers, settings, worke
     topics = Topics(settings.namespace)
     create_topics(admin, [topics.requests], [[1], [2]])
     create_topics(admin, set(topics.all) - {topics.requests}, [[1]])
+    sick, sound = f"{topics.replies}.sick", f"{topics.replies}.sound"
+    create_topics(admin, [sick], [[2]])
+    create_topics(admin, [sound], [[1]])
     serve = workers.start("serve", settings)
     outsider = Outsider(settings)
 
@@ -110,6 +115,14 @@ def test_a_partition_without_a_leader_holds_up_no_other(brokers, settings, worke
     second.kill()
     eventually(lambda: leaders(admin, topics.requests) == [1, -1])
     assert is_answered("meanwhile", 0)
+
+    # Replies that are asked for later come before the one whose topic times out is refused.
+    for request_id, reply_to in (("sick", sick), ("sound", sound)):
+        outsider.publish("recommend-requests", {"request_id": request_id, "reply_to": reply_to}, partition=0)
+        time.sleep(0.1)
+    assert "items" in outsider.reply_to("sound", "recommendations.sound")
+    outsider.publish("recommend-requests", {"request_id": "shared"}, partition=0)
+    assert json.loads(outsider.next_record("recommendations").value())["request_id"] == "shared"
     eventually(lambda: f"No Kafka broker leads {topics.requests}:1" in health_of(serve))
     second.start()
     assert is_answered("after", 1)

@@ -3,6 +3,7 @@ import random
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from stream_app.contract.messages import ErrorReply, Problem, Reply
 from stream_app.web.metrics import LATENCY_BOUNDS, Metrics
 
 
@@ -22,7 +23,8 @@ def test_counters_add_up_by_topic_and_outcome():
     metrics.count_events("recs.items", 1)
     metrics.count_events("recs.ratings", 2)
     metrics.count_dead_letters("recs.items", 3)
-    metrics.count_replies([0.1] * 6, fresh=3, stale=2, errors=1)
+    lists = [Reply(0, None, "blend", fresh, []) for fresh in (True, True, True, False, False)]
+    metrics.count_outcomes([*lists, ErrorReply(0, Problem("expired", ""))])
     assert samples(metrics, "events_total") == {"recs.ratings": 7, "recs.items": 1}
     assert samples(metrics, "dead_letters_total") == {"recs.items": 3}
     assert samples(metrics, "replies_total") == {"fresh": 3, "stale": 2, "error": 1}
@@ -34,7 +36,7 @@ def test_the_histogram_equals_a_plain_count_however_the_values_are_batched():
     seconds = [*LATENCY_BOUNDS, *(10 ** generator.uniform(-5, 2) for _ in range(10_000))]
     metrics = Metrics()
     for start in range(0, len(seconds), 37):
-        metrics.count_replies(seconds[start : start + 37], fresh=0, stale=0, errors=0)
+        metrics.latencies.add(seconds[start : start + 37])
     expected = {str(bound): sum(each <= bound for each in seconds) for bound in LATENCY_BOUNDS}
     assert samples(metrics, "request_seconds_bucket") == expected | {"+Inf": len(seconds)}
     assert samples(metrics, "request_seconds_sum") == {None: pytest.approx(sum(seconds))}
@@ -42,7 +44,7 @@ def test_the_histogram_equals_a_plain_count_however_the_values_are_batched():
 
 def test_a_sender_whose_clock_runs_ahead_does_not_make_the_sum_fall():
     metrics = Metrics()
-    metrics.count_replies([-30.0, 0.5], fresh=2, stale=0, errors=0)
+    metrics.latencies.add([-30.0, 0.5])
     assert samples(metrics, "request_seconds_sum") == {None: 0.5}
 
 
