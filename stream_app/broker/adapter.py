@@ -145,6 +145,7 @@ class GzipBatch(BatchBuilder):
 
 class _Connection(AIOKafkaConnection):
     _renew_at = math.inf
+    fell_silent = False
 
     def is_usable(self) -> bool:
         return self.connected() and time.monotonic() < self._renew_at
@@ -152,6 +153,19 @@ class _Connection(AIOKafkaConnection):
     async def retire(self) -> None:
         if answers := [answer for *_, answer in self._requests]:
             await asyncio.wait(answers)
+        self.close()
+
+    def give_up(self) -> None:
+        """Close it, and drop what is unsent.
+
+        The system would go on sending that, and once a cut link is mended, a record that we reported as
+        failed would be dated after all that its user has done since.
+        """
+        self.fell_silent = True
+        if self._writer and (own := self._writer.get_extra_info("socket")):
+            with suppress(OSError):
+                own.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            self._writer.transport.abort()
         self.close()
 
     def send(self, request: Request, expect_response: bool = True) -> Any:
@@ -404,15 +418,20 @@ class KafkaClient(AIOKafkaClient):
         try:
             response = await connection.send(request)
         except TimeoutError:
-            connection.close()
-            silence = f"{self._name(address)} cannot be reached: it was silent for {self._timeout:g} s."
-            raise NoAnswer(self.quota_problem(self._timeout) or silence) from None
+            connection.give_up()
+            raise self._silence(address) from None
         except errors.KafkaConnectionError as error:
             self._check_open()
+            if connection.fell_silent:  # To an earlier request.
+                raise self._silence(address) from None
             raise why_not_connected(error, self._name(address), self._settings) from error
         if hold := getattr(response, "throttle_time_ms", 0) / 1000:
             self._hold(address, group, hold)
         return response
+
+    def _silence(self, address: Address) -> NoAnswer:
+        silence = f"{self._name(address)} cannot be reached: it was silent for {self._timeout:g} s."
+        return NoAnswer(self.quota_problem(self._timeout) or silence)
 
     def _hold(self, address: Address, group: object, seconds: float) -> None:
         now = time.monotonic()
@@ -483,6 +502,17 @@ def check_alive(consumer: AIOKafkaConsumer) -> None:
             raise RuntimeError("the Kafka consumer has died") from (
                 None if task.cancelled() else task.exception()
             )
+
+
+def poll_group(consumer: AIOKafkaConsumer) -> None:
+    """Raise the group's errors, and show that we are reading, as `getmany` does.
+
+    That would wait out a rebalance. And once it has been cancelled, the consumer never again counts as idle,
+    so a worker that is stuck would keep its partitions for ever.
+    """
+    consumer._coordinator.check_errors()
+    with consumer._subscription.fetch_context():
+        pass
 
 
 def _check(code: int, subject: str) -> None:

@@ -22,7 +22,11 @@ _JOIN_CHECK = 0.02
 # A round costs about the same for one record as for ten. While records arrive together, rounds are kept this
 # far apart, or they would take a whole core at any rate.
 _SHORTEST_ROUND = 0.002
-_LONGEST_HANDOVER = 3.0
+# Seconds for the work in hand to end, and for that and its commit.
+_LONGEST_FINISH, _LONGEST_HANDOVER = 2.0, 3.0
+# Seconds for which a worker that reads nothing keeps its partitions. One that is cut off from the bookmarks
+# alone must soon give way, and they make sure that nothing is done twice.
+_PATIENCE, _PATIENCE_WITH_BOOKMARKS = 300.0, 15.0
 
 
 @dataclass(slots=True)
@@ -49,7 +53,8 @@ class Feed:
         self._cluster, self.topics = cluster, topics
         self._read_bookmarks = read_bookmarks or self._committed
         group = f"{settings.namespace}.{group}"
-        self._membership = Membership(cluster, group, topics, self._on_revoke, self._on_assign)
+        patience = _PATIENCE_WITH_BOOKMARKS if read_bookmarks else _PATIENCE
+        self._membership = Membership(cluster, group, topics, self._on_revoke, self._on_assign, patience)
         self._positions = Positions(cluster)
         self._seek_wanted, self._seek_done = 1, 0
         self._next_round = 0.0
@@ -93,7 +98,7 @@ class Feed:
             await asyncio.sleep(rest)
         while True:
             try:
-                await self._membership.poll()
+                self._membership.poll()
                 must_seek = self._seek_done != self._seek_wanted
                 batch = await (self._seek() if must_seek else self._fetch(most_records))
             except LogChanged:

@@ -9,7 +9,7 @@ from typing import Self
 from aiokafka import ConsumerRebalanceListener, TopicPartition
 from aiokafka.errors import KafkaError
 
-from stream_app.broker.adapter import REQUEST_TIMEOUT, KafkaClient, check_alive, consumer_on
+from stream_app.broker.adapter import REQUEST_TIMEOUT, KafkaClient, check_alive, consumer_on, poll_group
 from stream_app.broker.cluster import Cluster
 from stream_app.broker.failures import kafka_errors
 from stream_app.recovery.bookmark import Bookmark, Partition
@@ -17,13 +17,17 @@ from stream_app.recovery.bookmark import Bookmark, Partition
 # A dead worker's partitions are taken over after this long.
 _SESSION_TIMEOUT = 8
 _LONGEST_REBALANCE = 15.0
-_POLL_INTERVAL, _POLL_WAIT = 0.25, 0.02
+_POLL_INTERVAL = 0.25
 # Partitions may be added while we run.
 _METADATA_AGE = 2
 
 
 class Membership(ConsumerRebalanceListener):
-    """`on_revoke` runs before partitions are given up, and `on_assign` once the new ones are known."""
+    """`on_revoke` runs before partitions are given up, and `on_assign` once the new ones are known.
+
+    After `patience` seconds without a poll it leaves the group, so that another takes over. The next poll
+    brings it back.
+    """
 
     def __init__(
         self,
@@ -32,9 +36,10 @@ class Membership(ConsumerRebalanceListener):
         topics: Collection[str],
         on_revoke: Callable[[], Awaitable[None]],
         on_assign: Callable[[], None],
+        patience: float,
     ) -> None:
         self._cluster, self._group, self._topics = cluster, group, list(topics)
-        self._on_revoke, self._on_assign = on_revoke, on_assign
+        self._on_revoke, self._on_assign, self._patience = on_revoke, on_assign, patience
         self.partitions: frozenset[Partition] = frozenset()
         self.rebalancing_since: float | None = time.monotonic()
         self._next_poll = 0.0
@@ -48,6 +53,7 @@ class Membership(ConsumerRebalanceListener):
             enable_auto_commit=False,
             session_timeout_ms=1000 * _SESSION_TIMEOUT,
             heartbeat_interval_ms=1000,
+            max_poll_interval_ms=round(1000 * self._patience),
         )
         self._consumer = await self._stack.enter_async_context(consumer)
         self._consumer.subscribe(self._topics, listener=self)
@@ -74,20 +80,15 @@ class Membership(ConsumerRebalanceListener):
             return f"The worker cannot join the consumer group {self._group}."
         return None
 
-    async def poll(self) -> None:
-        """Raise the group's errors.
-
-        After five minutes without a poll, as when only this worker has lost Redis, it leaves the group and
-        another takes over.
-        """
+    def poll(self) -> None:
+        """Raise the group's errors."""
         if time.monotonic() < self._next_poll:
             return
         self._next_poll = time.monotonic() + _POLL_INTERVAL
         check_alive(self._consumer)
-        with kafka_errors(self._cluster.settings), suppress(TimeoutError):
+        with kafka_errors(self._cluster.settings):
             try:
-                async with asyncio.timeout(_POLL_WAIT):  # It would wait out a rebalance.
-                    await self._consumer.getmany()
+                poll_group(self._consumer)
             except KafkaError:
                 # Heartbeats that have failed start again only with a new membership.
                 self._consumer.subscribe(self._topics, listener=self)

@@ -20,7 +20,9 @@ from aiokafka.protocol.metadata import MetadataRequest
 
 import stream_app
 from stream_app.broker import adapter
+from stream_app.broker.cluster import Cluster
 from stream_app.broker.failures import kafka_errors
+from stream_app.broker.membership import Membership
 from stream_app.errors import Unavailable
 from stream_app.local.ports import LOOPBACK
 from tests.broker.helpers import create_topics
@@ -141,3 +143,24 @@ def test_a_request_on_a_socket_that_has_just_been_reset_is_an_outage(settings, t
 
     with socket.create_server((LOOPBACK, 0)) as relay, pytest.raises(Unavailable):
         uvloop.run(send_after_a_reset(relay))
+
+
+async def test_a_member_that_stops_polling_gives_up_its_partitions_and_gets_them_back(settings):
+    topics, revoked = await create_topics(settings), asyncio.Event()
+
+    async def on_revoke():
+        revoked.set()
+
+    async def join():
+        while member.rebalancing_since:
+            member.poll()
+            await asyncio.sleep(0.01)
+        assert len(member.partitions) == 1
+
+    group = f"{settings.namespace}.learn"
+    member = Membership(Cluster(settings), group, [topics.items], on_revoke, lambda: None, patience=0.5)
+    async with member, asyncio.timeout(60):
+        await join()
+        revoked.clear()
+        await revoked.wait()
+        await join()

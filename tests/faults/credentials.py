@@ -9,13 +9,13 @@ from stream_app.local.ports import LOOPBACK, free_port
 
 
 class Credentials:
-    def __init__(self, directory):
+    def __init__(self, directory, names=()):
         self.kafka_password, self.redis_password = secrets.token_hex(12), secrets.token_hex(12)
         self.wrong_password = secrets.token_hex(12)
         self.kafka_port, self.redis_port = free_port(), free_port()
 
         authority = trustme.CA()
-        server = authority.issue_cert(LOOPBACK)
+        server = authority.issue_cert(LOOPBACK, *names)
         # Kafka reads a key only as PKCS #8.
         key = serialization.load_pem_private_key(server.private_key_pem.bytes(), None).private_bytes(
             serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
@@ -44,10 +44,18 @@ class Credentials:
             "tls-auth-clients": "no",
         }
 
-    def tls_settings(self, *, kafka_password=None, redis_password=None, trusting=True):
-        redis = f"rediss://:{redis_password or self.redis_password}@{LOOPBACK}:{self.redis_port}/0"
+    def tls_settings(
+        self,
+        *,
+        kafka_password=None,
+        redis_password=None,
+        trusting=True,
+        kafka_host=LOOPBACK,
+        redis_host=LOOPBACK,
+    ):
+        redis = f"rediss://:{redis_password or self.redis_password}@{redis_host}:{self.redis_port}/0"
         return {
-            "kafka": f"{LOOPBACK}:{self.kafka_port}",
+            "kafka": f"{kafka_host}:{self.kafka_port}",
             "kafka_username": "shop",
             "kafka_password": kafka_password or self.kafka_password,
             "kafka_ca_file": self.authority_file if trusting else None,

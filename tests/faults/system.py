@@ -32,14 +32,17 @@ class WatchedWorker(Worker):
     """A worker whose port is known before it is ready."""
 
     def __init__(self, role, settings, log_file):
-        self.port = free_port()
+        self.port, token = free_port(), settings.http_token
+        self._origin = f"http://{settings.http_host}:{self.port}"
+        self._headers = [("Authorization", f"Bearer {token.get_secret_value()}")] if token else []
         super().__init__(role, settings.changed(http_port=self.port), log_file)
 
     def get(self, path):
         """The status and the body; the status is 0 while nothing listens."""
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        opener.addheaders = self._headers
         try:
-            with opener.open(f"http://{LOOPBACK}:{self.port}{path}", timeout=PATIENCE) as response:
+            with opener.open(self._origin + path, timeout=PATIENCE) as response:
                 return response.status, response.read().decode()
         except urllib.error.HTTPError as error:
             return error.code, error.read().decode()
@@ -63,10 +66,11 @@ class WatchedWorker(Worker):
 
 
 class System:
-    def __init__(self, directory, seed):
+    def __init__(self, directory, seed, names=()):
+        """`names` are further addresses for the servers' certificate."""
         self.directory, self._seed = directory, seed
         self.random = random.Random(seed)
-        self.credentials = credentials = Credentials(directory)
+        self.credentials = credentials = Credentials(directory, names)
         self.kafka = KafkaServer(
             directory,
             listeners={"SASL_SSL": credentials.kafka_port},
