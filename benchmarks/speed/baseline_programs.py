@@ -1,7 +1,7 @@
 """The baselines, each run as a process of its own, on uvloop: NAME KAFKA TOPIC ARGUMENT.
 
 A counter reads TOPIC and prints the clock after every ARGUMENT records. An echo answers each request on
-TOPIC with a fixed list on the topic ARGUMENT.
+TOPIC with a fixed list on the topic ARGUMENT; aiohttp's answers over HTTP, on the port ARGUMENT.
 """
 
 import asyncio
@@ -92,6 +92,24 @@ async def aiokafka_echo(kafka: str, topic: str, replies_topic: str) -> None:
                 for record in records:
                     reply = _reply(msgspec.json.decode(record.value), items)
                     await producer.send(replies_topic, msgspec.json.encode(reply), partition=0)
+
+
+async def aiohttp_echo(_kafka: str, _topic: str, port: str) -> None:
+    from aiohttp import web
+
+    body = msgspec.json.encode(_reply({"request_id": 0}, _ITEMS))
+
+    async def recommend(request: web.Request) -> web.Response:
+        await request.read()
+        return web.Response(body=body, content_type="application/json")
+
+    app = web.Application()
+    app.add_routes([web.post("/recommend", recommend)])
+    runner = web.AppRunner(app, access_log=None)
+    await runner.setup()
+    await web.TCPSite(runner, "127.0.0.1", int(port)).start()
+    _say_ready()
+    await asyncio.Future()
 
 
 if __name__ == "__main__":

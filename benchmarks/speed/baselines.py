@@ -17,6 +17,7 @@ from benchmarks.speed.figures import Cost, Spread
 from benchmarks.speed.load import Asker, Records, Sender
 from benchmarks.speed.processes import metered, wait_for
 from stream_app.local.kafka import KafkaServer
+from stream_app.local.ports import LOOPBACK, free_port
 from stream_app.local.process import Process
 from stream_app.settings import Settings
 
@@ -55,6 +56,14 @@ def running_echo(kafka: KafkaServer, library: str) -> Iterator[Echo]:
     ):
         asker.ask({})
         yield Echo(kafka, [process], asker)
+
+
+@contextmanager
+def running_http_echo(kafka: KafkaServer) -> Iterator[tuple[Process, str]]:
+    """The server and its URL."""
+    port = free_port()
+    with Baseline("aiohttp_echo", kafka, "", port) as process:
+        yield process, f"http://{LOOPBACK}:{port}"
 
 
 def filled_topic(kafka: KafkaServer, records: Records) -> str:

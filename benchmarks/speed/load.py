@@ -149,6 +149,9 @@ class Asker:
         self._sender.send(self._encoded([request]))
         return self._next_id - 1
 
+    def publish(self, requests: Requests) -> None:
+        self._bulk_sender.publish(self._encoded(requests))
+
     def receive(self, timeout: float) -> Reply | None:
         message = self._consumer.poll(timeout)
         return None if message is None else self._decoded(message.value())

@@ -6,6 +6,7 @@ from benchmarks.speed.bench import Bench
 from benchmarks.speed.figures import Findings
 from benchmarks.speed.scenarios import (
     everyday,
+    features,
     huge,
     in_process,
     interactions,
@@ -17,6 +18,7 @@ from benchmarks.speed.scenarios import (
     row_lag,
     rules,
     scaling,
+    serving,
     size,
 )
 
@@ -28,6 +30,7 @@ SHORT: dict[str, Scenario] = {
     "import.generated": learning.import_generated,
     "idle-cpu": latency.idle_cpu,
     "replies": replies.backlog,
+    "serving.http": serving.http,
     "idle": latency.idle,
     "mixed": latency.mixed,
     "row-lag": row_lag.row_lag,
@@ -40,12 +43,15 @@ FULL: dict[str, Scenario] = SHORT | {
     "curve": latency.curve,
     "steady": latency.steady,
     "bulk-replies": latency.during_import,
+    "serving.crowds": serving.crowds,
+    "serving.bytes": serving.reply_bytes,
     "scaling.serve": scaling.serve_workers,
     "scaling.learn": scaling.learn_workers,
     "paths.lists": paths.lists,
     "paths.commands": paths.commands,
     "paths.client": paths.client,
     "paths.events": paths.events,
+    "paths.features": features.features,
     "paths.backup": paths.backup,
     "paths.evaluate": paths.evaluation,
     "interactions.ingest": interactions.ingest,

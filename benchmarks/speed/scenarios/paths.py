@@ -36,7 +36,7 @@ def lists(bench: Bench) -> Findings:
         for name, requests in _kinds_of_request(data):
             yield name, "µs", _MICROSECONDS / in_process_rate(bench, taught(data), requests)
 
-    yield from _side_by_side(timings, bench.data, bench.sized(0.1))
+    yield from side_by_side(timings, bench.data, bench.sized(0.1))
 
 
 def commands(bench: Bench) -> Findings:
@@ -147,10 +147,10 @@ def evaluation(bench: Bench) -> Findings:
         yield "tune", "s", Spread.once(seconds_for(partial(run, "tune")))
 
     list(timings(bench.sized(0)))  # Compiles the loops, on the fewest ratings that are generated.
-    yield from _side_by_side(timings, bench.sized(0.1), bench.sized(0.02))
+    yield from side_by_side(timings, bench.sized(0.1), bench.sized(0.02))
 
 
-def _side_by_side(timings: Callable[[Data], Timings], large: Data, small: Data) -> Findings:
+def side_by_side(timings: Callable[[Data], Timings], large: Data, small: Data) -> Findings:
     on_small = list(timings(small))
     for (name, unit, measured), (_, _, baseline) in zip(timings(large), on_small, strict=True):
         yield Figure(f"{name}, {large.name}", unit, measured, small.name, baseline)
@@ -170,7 +170,7 @@ def _on_both_systems(bench: Bench, timings: Callable[[System], Timings]) -> Find
         with holding(data) as system:
             yield from timings(system)
 
-    yield from _side_by_side(timings_on, bench.data, bench.sized(0.1))
+    yield from side_by_side(timings_on, bench.data, bench.sized(0.1))
 
 
 def _kinds_of_request(data: Data) -> Iterator[tuple[str, list[dict[str, Any]]]]:
