@@ -29,6 +29,8 @@ class Presence:
         self._name = f"{role}:{secrets.token_hex(6)}"
         place = f"on {socket.gethostname()} with pid {os.getpid()}"
         self._report = Report(role, place, now(), row_settings(settings), list_settings(settings))
+        # How many requests wait, and for how many seconds the first has.
+        self.backlog: Callable[[], tuple[int, float]] = lambda: (0, 0)
 
     async def keep_checking_in(self) -> NoReturn:
         while True:
@@ -44,6 +46,7 @@ class Presence:
 
     async def _check_in(self) -> None:
         self._report.position = self._position()
+        self._report.waiting_requests, self._report.request_wait = self.backlog()
         await check_in(self._redis, self._name, self._report, self._settings.log_retention)
         if self._report.role == "learn":
             await claim_rows(self._redis, self._settings)

@@ -42,6 +42,7 @@ class ServeWorker(Worker):
         self._outbox = Outbox(self.publisher)
         self.experiment = Experiment(settings)
         self.requests = Requests(self)
+        self._presence.backlog = self.requests.in_hand.backlog
         self._callers = Callers(self.freshness, self.answer, self.metrics)
         self._list_counts = ListCounts(self.experiment, self.redis)
         # The first on the stack, so that it runs after the last reply.

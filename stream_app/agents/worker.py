@@ -60,6 +60,7 @@ class Worker(Service):
         self.topics = self.cluster.topics
         self.replica = Replica(settings, self.redis, self.outages, keeps_rows=self.role == "serve")
         self._presence = Presence(self.role, settings, self.redis, self.outages, self.followed_position)
+        self._monitor = Monitor(settings, self.redis, self.cluster)
         self._feeders = feeders
         self._ready = False
 
@@ -89,7 +90,7 @@ class Worker(Service):
     async def status(self) -> Status:
         if not self.cluster.layouts:
             raise Unavailable("The worker has not reached Kafka yet.", "Kafka")
-        return await Monitor(self.settings, self.redis, self.cluster).status()
+        return await self._monitor.status()
 
     async def experiment_results(self, experiment_id: str | None) -> Results:
         return await read_results(self.redis, experiment_id)

@@ -4,10 +4,12 @@ import asyncio
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from typing import NamedTuple
 
 import msgspec
 
 from stream_app.broker.cluster import Cluster
+from stream_app.broker.failures import kafka_errors
 from stream_app.broker.horizon import Horizon, find_horizon
 from stream_app.broker.topic_checks import topic_warnings
 from stream_app.contract.dating import SECOND
@@ -26,6 +28,8 @@ _POLL = 0.02
 _TOPIC_CHECK = 1.0
 # Long enough for a worker or a server that is being restarted to come back.
 _PATIENCE = 10.0
+# A worker's status is read every second while its console is open, and topics' settings seldom change.
+_INSPECTION_TRUST = 30.0
 
 
 class WeightsStatus(msgspec.Struct):
@@ -46,6 +50,9 @@ class Status(msgspec.Struct):
     stale_rows: int
     # Seconds by which the similarity rows are late. A large change is due at once, a small one in minutes.
     row_lag: float
+    # Requests on their topic that have no reply yet, and the seconds that the first of them has waited.
+    waiting_requests: int
+    request_wait: float
     dead_letters: int
     # Records that Kafka dropped before Redis held them.
     lost_records: int
@@ -66,15 +73,26 @@ class Status(msgspec.Struct):
     weights: WeightsStatus = msgspec.field(default_factory=WeightsStatus)
 
 
+class _Inspection(NamedTuple):
+    """What Kafka said, at a time when Redis had these holdings."""
+
+    holdings: dict[str, str]
+    trusted_until: float
+    missing: list[str]
+    warnings: list[str]
+
+
 class Monitor:
     def __init__(self, settings: Settings, redis: Connection, cluster: Cluster) -> None:
         self._settings, self._redis, self._cluster = settings, redis, cluster
+        self._inspection: _Inspection | None = None
 
     async def status(self) -> Status:
         overview = await self._overview()
         status = self._status(overview, await find_horizon(self._cluster, overview.bookmarks))
-        status.missing, warnings = await compare_holdings(self._cluster, overview.holdings)
-        status.warnings = await topic_warnings(self._cluster) + warnings
+        *_, status.missing, status.warnings = await self._inspect(overview)
+        if not status.serve_workers:
+            status.waiting_requests = await self._unread_requests()
         weights = await read_weights(self._redis)
         status.live_hit_rate = weights.live_hit_rate
         status.weights = WeightsStatus(weights.version, weights.examples, weights.in_use)
@@ -113,6 +131,29 @@ class Monitor:
                 if time.monotonic() - all_well_at > _PATIENCE:
                     raise
 
+    async def _inspect(self, overview: Overview) -> _Inspection:
+        """A loss is looked at each time, so that it goes as soon as it is dismissed."""
+        kept = self._inspection
+        if kept and kept.holdings == overview.holdings and time.monotonic() < kept.trusted_until:
+            return kept
+        missing, untold = await compare_holdings(self._cluster, overview.holdings)
+        warnings = await topic_warnings(self._cluster) + untold
+        found = _Inspection(overview.holdings, time.monotonic() + _INSPECTION_TRUST, missing, warnings)
+        self._inspection = None if missing or untold else found
+        return found
+
+    async def _unread_requests(self) -> int:
+        """By the group's offsets, which not every login may see."""
+        cluster, topic = self._cluster, [self._cluster.topics.requests]
+        try:
+            starts, ends = await cluster.start_offsets(topic), await cluster.end_offsets(topic)
+            with kafka_errors(self._settings):
+                committed = await cluster.client.committed(f"{self._settings.namespace}.serve", starts)
+        except StreamAppError:
+            return 0
+        places = starts | {each: max(starts[each], offset) for each, (offset, _) in committed.items()}
+        return sum(max(0, end - places.get(each, 0)) for each, end in ends.items())
+
     async def _overview(self) -> Overview:
         overview = await read_overview(self._redis)
         if not overview.scale:
@@ -146,6 +187,8 @@ class Monitor:
             lag=horizon.lag(overview.bookmarks),
             stale_rows=stale_rows,
             row_lag=round((overview.now - min([overview.now, *stale_since])) / SECOND, 3),
+            waiting_requests=sum(report.waiting_requests for report in overview.workers),
+            request_wait=round(max((report.request_wait for report in overview.workers), default=0.0), 3),
             dead_letters=overview.dead_letters,
             lost_records=overview.lost_records,
             outdated_events=overview.outdated_events,

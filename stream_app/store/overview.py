@@ -45,6 +45,9 @@ class Report(msgspec.Struct):
     list_settings: dict[str, Any]
     # How far it has followed the log, or 0 if nobody need wait for it.
     position: int = 0
+    # The requests that it has read from Kafka and not yet answered, and the seconds since the first was sent.
+    waiting_requests: int = 0
+    request_wait: float = 0
 
 
 @dataclass

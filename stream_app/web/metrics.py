@@ -27,6 +27,8 @@ _STATUS_GAUGES = {
     "lag": ("lag_records", "Input records that are not learned yet."),
     "stale_rows": ("stale_rows", "Similarity rows that wait to be recomputed."),
     "row_lag": ("row_lag_seconds", "How far the similarity rows are behind the ratings."),
+    "waiting_requests": ("waiting_requests", "Requests on their topic that have no reply yet."),
+    "request_wait": ("request_wait_seconds", "How long the first of the waiting requests has waited."),
     "lost_records": ("lost_records", "Records that Kafka dropped before they were learned."),
     "dead_letters": ("dead_letter_records", "Dead letters of the whole installation."),
     "outdated_events": ("outdated_events", "Events that had no effect, since a newer one was held."),

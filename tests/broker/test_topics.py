@@ -12,9 +12,13 @@ from stream_app.broker.cluster import Cluster
 from stream_app.broker.creating import HOUR_MS
 from stream_app.broker.dead_letters import dead_letter, latest_dead_letters
 from stream_app.broker.fetcher import Fetched
+from stream_app.broker.holdings import list_holdings
 from stream_app.broker.publisher import Publisher
 from stream_app.broker.topic_checks import TopicKeeper, topic_warnings
 from stream_app.broker.topics import Topics
+from stream_app.operations.status import Monitor
+from stream_app.store.connection import Connection
+from stream_app.store.overview import note_holdings
 from tests.broker.helpers import Admin, create_topics, reading
 from tests.harness import eventually
 from tests.system.outside import Outsider
@@ -168,3 +172,19 @@ async def test_replies_are_stored_as_gzip_which_other_clients_read(guarded, ungu
     (segment,) = (guarded.directory / f"kafka/{topic}-0").glob("*.log")
     assert segment.read_bytes()[61:63] == b"\x1f\x8b"
     assert segment.stat().st_size < sum(map(len, values)) / 10
+
+
+async def test_a_monitor_asks_kafka_again_only_when_redis_holds_something_else(settings, admin):
+    topics = await create_topics(settings)
+    async with Connection(settings) as redis, Cluster(settings) as cluster:
+        monitor = Monitor(settings, redis, cluster)
+        await list_holdings(cluster, {"export": "an export"})
+        await note_holdings(redis, {"export": "an export"})
+        assert (await monitor.status()).warnings == []
+        admin.configure(topics.ratings, COMPACTED)
+        assert (await monitor.status()).warnings == []
+        await redis.call("DEL", redis.keys.holdings)
+        status = await monitor.status()
+        assert (status.missing, len(status.warnings)) == (["an export"], 1)
+        await list_holdings(cluster, {"export": None})
+        assert (await monitor.status()).missing == []

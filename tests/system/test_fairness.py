@@ -65,6 +65,26 @@ def test_a_request_expires_while_it_waits_for_its_turn(serve, outsider):
     assert "expired" in codes and codes <= {"expired", None}
 
 
+def test_waiting_shows_in_the_status_and_the_metrics(serve, outsider, system, module_workers):
+    """Without a learn worker, the requests wait for freshness."""
+    shop, learn = Http(serve.url), module_workers.started[0]
+    eventually(lambda: status(system).waiting_requests == 0)
+    before = shop.metrics()["stream_app_request_seconds_sum"]
+    with paused([learn]):
+        outsider.publish("ratings", {"user_id": "ann", "item_id": "dune", "rating": 5})
+        send(outsider, 7)
+        eventually(lambda: status(system).request_wait > 0.5)
+        metrics = shop.metrics()
+    assert metrics["stream_app_waiting_requests"] == 7 and metrics["stream_app_request_wait_seconds"] > 0.5
+    assert all(next_reply(outsider)["fresh"] for _ in range(7))
+    eventually(lambda: status(system).waiting_requests == 0)
+    assert shop.metrics()["stream_app_request_seconds_sum"] - before > 0.5
+
+    serve.stop()  # So this test comes last of those that share it.
+    send(outsider, 3)
+    assert status(system).waiting_requests == 3
+
+
 @pytest.mark.soak
 def test_a_backlog_that_changes_hands_loses_nothing(settings, workers):
     _, first = workers.start_both(settings, freshness_wait=10)

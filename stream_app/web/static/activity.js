@@ -81,6 +81,7 @@ function showNotes(status) {
     ...status.missing.map((what) => `Missing from Redis: ${what}. Restore an export, or run "stream-app dismiss".`),
     ...status.odd_workers.map((how) => `Settings differ in ${how}.`),
     ...status.warnings,
+    ...(status.request_wait > 1 ? [`Requests are waiting: ${whole(status.waiting_requests)}, the first for ${duration(status.request_wait)}.`] : []),
   ];
   const plain = [
     status.outdated_events && `Events that lost to a newer one: ${whole(status.outdated_events)}`,
