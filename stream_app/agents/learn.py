@@ -116,7 +116,8 @@ class LearnWorker(Worker):
         return Checked(batch, built, letters, unknown_fields)
 
     async def _stored_bookmarks(self) -> dict[Partition, Bookmark]:
-        return (await read_overview(self.redis)).bookmarks
+        # Waiting here, with no poll of the group, lets a worker that still has Redis take over.
+        return (await self.outages.retry(partial(read_overview, self.redis))).bookmarks
 
 
 def _only_in_redis(steps: list[Step]) -> dict[str, str]:
