@@ -4,10 +4,9 @@ from typing import Any
 
 import msgspec
 
-from stream_app.contract.messages import MAX_MESSAGE_BYTES, ErrorReply, Problem, Reason, Recommendation, Reply
+from stream_app.contract.messages import MAX_MESSAGE_BYTES, ErrorReply, Problem, Reply
 
 _encode = msgspec.json.Encoder().encode
-_SHORT_TITLE = 100
 
 
 class Envelope(msgspec.Struct):
@@ -21,14 +20,6 @@ class Envelope(msgspec.Struct):
 def encode_reply(reply: Reply | ErrorReply) -> bytes:
     value = _encode(reply)
     if len(value) <= MAX_MESSAGE_BYTES or isinstance(reply, ErrorReply):
-        return value
-    # One enormous title must not cost every user their list.
-    for item in reply.items:
-        titled: list[Recommendation | Reason] = [item, *(item.because or ())]
-        for each in titled:
-            if each.title and len(each.title) > _SHORT_TITLE:
-                each.title = each.title[:_SHORT_TITLE] + "…"
-    if len(value := _encode(reply)) <= MAX_MESSAGE_BYTES:
         return value
     problem = Problem("reply_too_large", "the reply would pass the limit of 1 MB; ask for fewer items")
     return _encode(ErrorReply(reply.request_id, problem))
