@@ -8,9 +8,12 @@ from typing import NoReturn
 from stream_app.agents.freshness import Freshness, Promise
 from stream_app.agents.waiting import Line, Waiting
 from stream_app.contract.messages import ErrorReply, Reply, Request
+from stream_app.errors import Unavailable
 from stream_app.web.metrics import Metrics
 
 _WAIT_FOR_NEXT_GROUP = 0.002
+# A caller who hangs up leaves their request in the line, so the limit on connections does not bound it.
+_MOST_WAITING = 10_000
 
 
 class _Call(Waiting):
@@ -31,6 +34,8 @@ class Callers:
         self._admissions: set[asyncio.Task[None]] = set()
 
     def ask(self, request: Request) -> asyncio.Future[Reply | ErrorReply]:
+        if len(self._line) >= _MOST_WAITING:
+            raise Unavailable(f"{_MOST_WAITING:,} requests are waiting. Try again, or add serve workers.")
         if self._gathering and self._freshness.still_covers(self._gathering[0].promise):
             promise = self._gathering[0].promise
         else:

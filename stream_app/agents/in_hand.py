@@ -10,6 +10,8 @@ from stream_app.broker.feed import Batch, Feed
 
 # A new request is seen only once all before it have been read, so reading goes far ahead of ranking.
 _MOST_REQUESTS, _MOST_BYTES = 500_000, 64 << 20
+# One reply that cannot be delivered keeps every later batch in hand, answered or not.
+_MOST_BATCHES = 20_000
 
 
 @dataclass(slots=True, eq=False)
@@ -42,7 +44,11 @@ class InHand:
         return self.unanswered, time.monotonic() - self._batches[0].since if self._batches else 0
 
     async def room(self) -> None:
-        while self.unanswered >= _MOST_REQUESTS or self._size >= _MOST_BYTES:
+        while (
+            self.unanswered >= _MOST_REQUESTS
+            or self._size >= _MOST_BYTES
+            or len(self._batches) >= _MOST_BATCHES
+        ):
             self._shrunk.clear()
             await self._shrunk.wait()
 

@@ -25,7 +25,7 @@ from stream_app.store.upgrade import refuse_format_1
 from stream_app.store.weights import read_weights
 
 _POLL = 0.02
-_TOPIC_CHECK = 1.0
+_TOPIC_CHECK = _HURRY_AGAIN = 1.0
 # Long enough for a worker or a server that is being restarted to come back.
 _PATIENCE = 10.0
 # A worker's status is read every second while its console is open, and topics' settings seldom change.
@@ -102,9 +102,9 @@ class Monitor:
         """Return once Redis, the rows and the serve workers reflect every event sent before the call."""
         overview = await self._overview()
         horizon = await find_horizon(self._cluster, overview.bookmarks)
-        all_well_at = topics_checked_at = time.monotonic()
+        all_well_at = topics_checked_at = hurry_at = time.monotonic()
         # Where the log stood once the events were stored, and once their rows were.
-        stored = computed = hurried = None
+        stored = computed = None
         while True:
             if horizon.lag(overview.bookmarks) or overview.is_erasing:
                 stored = computed = None  # A Redis that was put back has to get there again.
@@ -112,8 +112,8 @@ class Monitor:
                 computed = computed or overview.head
                 if all(each.position >= computed for each in overview.workers_of("serve") if each.position):
                     return await self.status()
-            elif hurried != stored:
-                hurried = stored
+            elif time.monotonic() >= hurry_at:
+                hurry_at = time.monotonic() + _HURRY_AGAIN
                 # A login that may only read, or a full Redis, just has longer to wait.
                 with suppress(StreamAppError):
                     await hurry_rows(self._redis)

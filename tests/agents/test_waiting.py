@@ -2,15 +2,18 @@
 
 import asyncio
 import time
+from types import SimpleNamespace
 
 import pytest
 
+from stream_app.agents.callers import Callers
 from stream_app.agents.in_hand import Asked, InHand
 from stream_app.agents.waiting import Line, Waiting
 from stream_app.broker.cluster import Cluster
 from stream_app.broker.feed import Feed
 from stream_app.broker.publisher import Publisher
 from stream_app.contract.messages import Boost, Request
+from stream_app.errors import Unavailable
 from stream_app.recovery.bookmark import Partition
 
 # Ahead of the clock, a request stays new however slowly the test runs.
@@ -100,3 +103,26 @@ async def test_no_offset_is_committed_past_a_request_that_has_no_reply(settings)
             in_hand.abandon()
             in_hand.note_delivery(pairs[2], 2)
             assert (await committed(), in_hand.unanswered) == (4, 0)
+
+
+async def test_reading_stops_when_many_batches_wait_behind_one_without_its_reply():
+    in_hand = InHand(feed=None)
+    in_hand.add(Asked(None, None, 0, 0, 0, 0, unanswered=1))
+    await in_hand.room()
+    for _ in range(20_000):
+        in_hand.add(Asked(None, None, 0, 0, 0, 0, unanswered=0))
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(in_hand.room(), 0.01)
+
+
+async def test_callers_are_refused_once_ten_thousand_requests_wait():
+    async def at_once(*_):
+        pass
+
+    freshness = SimpleNamespace(promise=lambda: None, still_covers=lambda _: True, wait_for=at_once)
+    callers = Callers(freshness, answer=None, metrics=None)
+    for number in range(10_000):
+        callers.ask(Request(request_id=number))
+    await asyncio.sleep(0)
+    with pytest.raises(Unavailable, match="10,000 requests are waiting"):
+        callers.ask(Request(request_id="one more"))

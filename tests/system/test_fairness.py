@@ -59,6 +59,7 @@ def test_a_new_small_request_overtakes(serve, outsider, count, fields, age):
     assert set(order) == {"page", *range(count)}
 
 
+@pytest.mark.soak
 def test_a_request_expires_while_it_waits_for_its_turn(serve, outsider):
     send(outsider, 1000, n=1000, timeout_ms=200)
     codes = {next_reply(outsider).get("error", {}).get("code") for _ in range(1000)}
