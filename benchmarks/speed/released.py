@@ -13,13 +13,9 @@ from stream_app.operations.status import Status
 
 RELEASE = "f67522e"
 # What a status has gained since.
-_NEWER = {
-    "interactions": 0,
-    "outdated_events": 0,
-    "erased_events": 0,
-    "unknown_fields": {},
-    "odd_workers": [],
-}
+_NEWER = {"unknown_fields": {}, "odd_workers": []} | dict.fromkeys(
+    ("interactions", "outdated_events", "erased_events", "waiting_requests", "request_wait"), 0
+)
 
 
 class ReleasedSystem(System):

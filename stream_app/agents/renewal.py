@@ -1,12 +1,11 @@
 """Giving back the room of items that nothing refers to any longer, by loading the model afresh."""
 
 import asyncio
-import ctypes
 import logging
 from collections.abc import Callable
-from contextlib import suppress
 from typing import NoReturn
 
+from stream_app.agents.allocator import return_free_pages
 from stream_app.agents.replica import Replica
 from stream_app.errors import Unavailable
 from stream_app.model.similarity import MEASURES
@@ -32,7 +31,7 @@ async def renew_when_mostly_dead(
             log.info("Most items in memory are gone. Loading afresh, beside the copy in use.")
             await replica.renew(on_reload)
             await asyncio.sleep(_LETTING_GO)
-            await asyncio.to_thread(_return_free_pages)
+            await asyncio.to_thread(return_free_pages)
             wait *= 2  # In case they have come back all the same.
 
 
@@ -49,9 +48,3 @@ async def _has_let_go(redis: Connection) -> bool:
         return False  # Other jobs report it.
     reports = overview.progress.values()
     return not overview.is_erasing and all(each.stale_rows <= len(MEASURES) * each.items for each in reports)
-
-
-def _return_free_pages() -> None:
-    """glibc keeps those that lie between others. Other C libraries have no such call."""
-    with suppress(AttributeError):
-        ctypes.CDLL(None).malloc_trim(0)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 
+from stream_app.agents.allocator import keep_pages_between_batches
 from stream_app.agents.answering import Answerer
 from stream_app.agents.callers import Callers
 from stream_app.agents.courier import Courier
@@ -71,6 +72,7 @@ class ServeWorker(Worker):
         self._weight_keeper.take_up(rankers.control.context)
         self.replica.parts_of = self._weight_keeper.parts_of
         if not self.loaded:
+            keep_pages_between_batches()
             # HTTP is answered from here on, even if the consumer group cannot be joined.
             self._begin(self.freshness.run, self._callers.run)
         self.loaded = True
