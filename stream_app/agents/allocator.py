@@ -1,4 +1,4 @@
-"""When glibc gives memory back to the system. Other C libraries lack these calls, and are left as they are."""
+"""When glibc gives memory back to the system. Other C libraries lack these calls, and are left alone."""
 
 import ctypes
 from contextlib import suppress
