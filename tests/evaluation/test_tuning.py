@@ -66,7 +66,9 @@ def test_saved_weights_give_a_new_system_a_warm_start(tmp_path):
     data, path = shelves_then(loyal_until=1), tmp_path / "weights.json"
     assert "They beat the fixed ones" in tune(data, settings=IMPERSONAL, save_weights=path).notes[-1]
     recommender = Recommender(IMPERSONAL, scale=data.scale, learning={"start_from": path})
-    recommender.apply(data.catalogue())
-    recommender.rate("newcomer", "0", 5)
     assert recommender.weights.live_hit_rate is None
+    # Straight into the model, so that the file's weights are all that has been learned.
+    for changes in (data.catalogue(), data.ratings.changes()):
+        recommender.model.apply(changes)
+    recommender.rate("newcomer", "0", 5)
     assert {int(item.item_id) % 15 for item in recommender.recommend("newcomer").items} == {0}
