@@ -141,9 +141,8 @@ class RowKeeper:
         count = len(self._cluster.layouts[ratings].leaders)
         partitions = sorted(number for topic, number in self._feed.partitions if topic == ratings)
         if (snapshot, count, partitions) != (self._snapshot, self._partition_count, self._partitions):
-            if (snapshot, count) != (self._snapshot, self._partition_count) or {*partitions} - {
-                *self._partitions
-            }:
+            is_same_model = (snapshot, count) == (self._snapshot, self._partition_count)
+            if not (is_same_model and set(partitions) <= set(self._partitions)):
                 self._claim_position, self._claim_time = snapshot.follower.position, now()
             self._snapshot, self._partition_count, self._partitions = snapshot, count, partitions
             snapshot.model.stale.own([shard for shard in range(SHARDS) if shard % count in partitions])

@@ -37,7 +37,7 @@ class Model:
         self.stale = StaleRows({name: self.measures[name].stale for name in MEASURES})
         self.weights = Weights()
         # The log position of the last changes.
-        self.changed_at = 0
+        self.changed_at = self._stale_since = 0
 
     def builder(self, more_kinds: Collection[str] = ()) -> ChangeBuilder:
         """For events that this model is to learn."""
@@ -48,6 +48,9 @@ class Model:
     def apply(self, changes: Changes, position: int = 0) -> None:
         """Merge changes, any number of times, and in any order but that of ties. `position` is the log's."""
         self.changed_at = position
+        # An erasure that is owed is part of the change that it follows from, and so are its stale rows.
+        if not self.state.visitors.owed:
+            self._stale_since = position
         self._note(self.state.learn(changes))
 
     def advance(self, now: int) -> None:
@@ -57,7 +60,7 @@ class Model:
 
     def _note(self, effects: list[np.ndarray]) -> None:
         for measure in self.measures.values():
-            measure.stale.note(effects, self.changed_at)
+            measure.stale.note(effects, self._stale_since)
 
     def counts(self) -> tuple[int, int, int]:
         """Users who have anything in force, known items, and ratings that were not removed."""

@@ -102,10 +102,15 @@ class Monitor:
         """Return once Redis, the rows and the serve workers reflect every event sent before the call."""
         overview = await self._overview()
         horizon = await find_horizon(self._cluster, overview.bookmarks)
-        all_well_at = topics_checked_at = hurry_at = time.monotonic()
+        all_well_at = topics_checked_at = time.monotonic()
         # Where the log stood once the events were stored, and once their rows were.
         stored = computed = None
+        bookmarks, hurry_at = overview.bookmarks, 0.0
         while True:
+            if stored and overview.changed_at > stored and overview.bookmarks == bookmarks:
+                stored = computed = None  # With no new event, these are changes that follow from ours.
+            if not stored:
+                bookmarks, hurry_at = overview.bookmarks, 0
             if horizon.lag(overview.bookmarks) or overview.is_erasing:
                 stored = computed = None  # A Redis that was put back has to get there again.
             elif self._rows_clean_at(overview) >= (stored := stored or overview.changed_at):

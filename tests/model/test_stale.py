@@ -3,10 +3,12 @@ from random import Random
 import pytest
 
 from stream_app.contract.changes import RATING, Changes, Opinions
-from stream_app.contract.messages import Query
+from stream_app.contract.dating import SECOND
+from stream_app.contract.messages import Query, RatingEvent, UserEvent
 from stream_app.model.model import Model
 from stream_app.model.settings import ModelSettings
 from stream_app.model.similarity import MEASURES, SHARDS, Rows, item_hash
+from stream_app.model.upkeep import upkeep
 from stream_app.ranking.ranker import Ranker
 from stream_app.ranking.settings import RankingSettings
 from tests.compiled import large
@@ -109,6 +111,26 @@ def test_a_hurry_lasts_until_the_changes_before_it_are_in_their_rows(with_a_hit)
     assert large_changes(with_a_hit, "urpa") and stale.is_hurried
     assert with_a_hit.compute_rows("urpa", 1).item_hashes == [item_hash("item 0")]
     assert (stale.is_hurried, stale.count()) == (False, 99)
+
+
+def test_rows_stay_stale_since_an_erasure_until_those_that_follow_from_it_are_done(clean):
+    def apply(position, *events):
+        builder = clean.builder()
+        for event in events:
+            builder.add(event, position * SECOND)
+        clean.apply(builder.changes, position)
+
+    apply(2, RatingEvent("cookie", "item 1", 5))
+    apply(3, UserEvent("bo", merge_from="cookie"))
+    apply(4, UserEvent("bo", erase=True))
+    clean.compute_rows("together", 1000)
+    assert clean.state.visitors.owed
+    clean.apply(ratings("cy", ["item 2"]), 5)
+    assert clean.stale.of["together"].oldest() == 4
+    clean.apply(next(upkeep(clean.state, 0)), 6)
+    clean.compute_rows("together", 1000)
+    clean.apply(ratings("cy", ["item 3"]), 7)
+    assert clean.stale.of["together"].oldest() == 7
 
 
 def test_rows_that_come_with_a_shard_are_hurried():
